@@ -1,0 +1,1 @@
+# Adds the Highway kernels to the library.

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+
+# One program for each folder of tests, such as `ir_tests`.
+file(GLOB test_folders LIST_DIRECTORIES true CONFIGURE_DEPENDS tests/*)
+enable_testing()
+foreach(folder IN LISTS test_folders)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+  if(sources)
+    get_filename_component(name "${folder}" NAME)
+    add_executable(${name}_tests ${sources})
+    target_include_directories(${name}_tests PRIVATE tests)
+    target_link_libraries(${name}_tests PRIVATE tilewright GTest::gmock GTest::gtest_main)
+    target_compile_definitions(${name}_tests PRIVATE TILEWRIGHT_TEST_DIR="${folder}")
+    add_test(NAME ${name} COMMAND ${name}_tests)
+  endif()
+endforeach()

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "ir/index_algebra.h"
+#include "ir/ir.h"
+
+namespace tilewright {
+
+inline constexpr size_t kMaxOps = 2'000'000;
+inline constexpr int kMaxNesting = 100;
+
+/// A value, or a literal that takes the dtype that its place calls for.
+using Operand = std::variant<Value*, bool, int64_t, double>;
+using Attributes = std::vector<std::pair<std::string, Attribute>>;
+
+/// Where the next op goes: before `next`, in `region`.
+struct Point {
+  Region* region = nullptr;
+  std::list<Op>::iterator next;
+
+  static Point end_of(Region& region) { return {&region, region.ops.end()}; }
+};
+
+/// Adds checked ops to a kernel, for front ends and passes alike. It converts literals and scalars to the
+/// dtype that an op needs, folds constants and simplifies index arithmetic. A refused op throws `Error` at
+/// `location` and is not added.
+class Builder {
+ public:
+  explicit Builder(Kernel& kernel) : point(Point::end_of(kernel.body)), kernel_(kernel) {}
+
+  Value* parameter(std::string name, Type type);
+  /// Converts as C does; a literal gives a constant.
+  Value* scalar(const Operand& operand, DType dtype);
+  /// Declares a variable at the top of the kernel.
+  Value* variable(const Type& type);
+
+  /// Gives the op's result, which may be a constant or an earlier value, or null if it has none.
+  Value* emit(std::string_view name, const std::vector<Operand>& operands, const Attributes& attributes = {},
+              Value* into = nullptr);
+  /// Adds an op that has regions. They start empty: move `point` there to fill them.
+  Op& nest(std::string_view name, const std::vector<Operand>& operands, const Attributes& attributes = {});
+
+  /// The present point, as one that stays ahead of whatever is added later. Marks last until `drop_marks`.
+  Point mark();
+  void drop_marks();
+
+  Point point;
+  Location location;
+
+ private:
+  Op prepare(std::string_view name, const std::vector<Operand>& operands, const Attributes& attributes,
+             Value* into);
+  std::vector<Value*> coerce(const OpInfo& info, const std::vector<Operand>& operands, const Value* into);
+  Value* constant(DType dtype, Scalar scalar);
+  Value* fold(const Op& op, const Type& type);
+  Op& insert(Op op);
+
+  Kernel& kernel_;
+  IndexAlgebra algebra_;
+  std::map<std::pair<DType, int64_t>, Value*> constants_;
+  std::vector<Point> marks_;
+  size_t op_count_ = 0;
+};
+
+}  // namespace tilewright

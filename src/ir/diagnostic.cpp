@@ -1,0 +1,35 @@
+#include "ir/diagnostic.h"
+
+#include <mutex>
+#include <set>
+#include <utility>
+
+namespace tilewright {
+namespace {
+
+std::string position(const Location& location) {
+  if (location.file.empty()) return "";
+  return concat(location.file, ':', location.line, ':', location.column + 1, ": ");
+}
+
+std::string plain_text(const Diagnostic& diagnostic) {
+  std::string text = position(diagnostic.location) + "error: " + diagnostic.message;
+  for (const Note& note : diagnostic.notes)
+    text += concat('\n', position(note.location), "note: ", note.message);
+  if (!diagnostic.hint.empty()) text += "\nhint: " + diagnostic.hint;
+  return text;
+}
+
+}  // namespace
+
+std::string_view intern_file(std::string_view path) {
+  static std::mutex mutex;
+  static std::set<std::string, std::less<>> files;
+  const std::scoped_lock lock(mutex);
+  const auto known = files.find(path);
+  return known != files.end() ? *known : *files.emplace(path).first;
+}
+
+Error::Error(Diagnostic found) : std::runtime_error(plain_text(found)), diagnostic(std::move(found)) {}
+
+}  // namespace tilewright

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/ir.h"
+
+namespace tilewright {
+
+/// Applies every type rule to an op whose operands, `into`, attributes and parent are set, and gives the type
+/// of its result, if it has one. Throws `Fault`. The builder, the parser and the verifier all decide through
+/// this.
+std::optional<Type> infer_result(const Op& op);
+
+/// The axis that an op's `axis` attribute names in its first operand, or in `into` for a scatter, from 0.
+int axis_of(const Op& op);
+
+/// The rules that rows of the op table name.
+namespace infer {
+
+using Rule = std::optional<Type>(const Op&);
+Rule map, select, cast, copy, pad, iota, along_axis, matmul, gather, scatter, pack_bits, unpack_bits;
+Rule alloc, slice, set_valid, reshape, permute, broadcast, bitcast, restride, extent, load, store;
+Rule var, get, set, loop, loop_exit, condition, one_integer, nothing, print, assertion;
+
+}  // namespace infer
+}  // namespace tilewright

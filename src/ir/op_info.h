@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "ir/type.h"
+#include "numeric/function.h"
+
+namespace tilewright {
+
+struct Op;
+
+/// Ops of one kind differ only in their `Function`, so passes and the engine switch on the kind.
+enum class OpKind : uint8_t {
+  // Computing.
+  Map,
+  Select,
+  Cast,
+  Copy,
+  AtomicAdd,
+  Pad,
+  Iota,
+  Reduce,
+  ArgReduce,
+  Scan,
+  Matmul,
+  Gather,
+  Scatter,
+  Argsort,
+  PackBits,
+  UnpackBits,
+  // Buffers and views.
+  Alloc,
+  Slice,
+  SetValid,
+  Reshape,
+  Permute,
+  Broadcast,
+  Bitcast,
+  Restride,
+  Dim,
+  Valid,
+  Load,
+  Store,
+  // Variables and control.
+  Var,
+  Get,
+  Set,
+  For,
+  While,
+  If,
+  Break,
+  Continue,
+  Task,
+  Blocks,
+  Cores,
+  // Synchronisation.
+  SetFlag,
+  WaitFlag,
+  Barrier,
+  SetCrossFlag,
+  WaitCrossFlag,
+  SyncAll,
+  // Debugging.
+  Print,
+  Assert,
+};
+
+// The word attributes. Each enum follows the order of its choices in the op table.
+enum class Bounds : uint8_t { Check, Clamp, Unchecked };
+enum class Combine : uint8_t { Replace, Add, Mul };
+enum class Pipe : uint8_t { S, V, M, MTE1, MTE2, MTE3, FIX, All };
+enum class CrossScope : uint8_t { Kind, Lanes, Group };
+enum class CoreSet : uint8_t { All, Cube, Vector };
+
+/// What passes ask of an op, so that they need not list ops.
+enum Trait : uint16_t {
+  /// Reads its operands' valid boxes, all before it writes, and writes `into` or a fresh buffer. With only
+  /// scalar operands and no `into`, an elementwise op gives a scalar.
+  kComputes = 1 << 0,
+  /// Operands broadcast as in NumPy, and the result is valid where every operand is.
+  kElementwise = 1 << 1,
+  kNeedsInto = 1 << 2,
+  /// What `into` held before may affect what it holds after, inside the box that is written.
+  kReadsInto = 1 << 3,
+  /// The result may share memory with the first operand.
+  kAliases = 1 << 4,
+  /// Must run even if its result is unused. Any op with `into` must, too.
+  kEffect = 1 << 5,
+  /// Orders this core against other pipes or cores: no memory access may move across it.
+  kSynchronises = 1 << 6,
+  /// Its regions run on other cores, each with a private copy of the variables.
+  kForks = 1 << 7,
+};
+
+enum class DTypes : uint8_t { Any, Numbers, Floats, Integers, IntegersOrBool };
+
+using Attribute = std::variant<int64_t, Shape, std::string>;
+
+struct AttributeInfo {
+  std::string_view name;
+  Attribute initial;                      ///< The default, which also gives the attribute's type.
+  std::vector<std::string_view> choices;  ///< If not empty, the only words allowed.
+};
+
+/// Checks an op's operands, `into` and attributes, and gives the type of its result. Throws `Fault`.
+using InferFn = std::optional<Type> (*)(const Op&);
+
+/// One row of the op table.
+struct OpInfo {
+  std::string_view name;
+  OpKind kind;
+  std::string_view operands;  ///< For readers: `offsets*` stands for one operand per axis.
+  InferFn infer;
+  uint16_t traits = 0;
+  DTypes dtypes = DTypes::Any;
+  Function function = Function::Add;
+  std::vector<AttributeInfo> attributes;
+  std::vector<int> regions;  ///< For each region, how many integer arguments it has.
+  std::string_view doc;
+
+  [[nodiscard]] bool has(Trait trait) const { return (traits & trait) != 0; }
+};
+
+std::span<const OpInfo> op_table();
+/// Null if there is no such op.
+const OpInfo* find_op(std::string_view name);
+
+}  // namespace tilewright

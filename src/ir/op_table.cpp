@@ -1,0 +1,252 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/infer.h"
+#include "ir/op_info.h"
+
+namespace tilewright {
+namespace {
+
+using enum DTypes;
+using F = Function;
+using K = OpKind;
+
+AttributeInfo integer(std::string_view name, int64_t initial = 0) { return {name, initial}; }
+AttributeInfo text(std::string_view name) { return {name, std::string()}; }
+AttributeInfo word(std::string_view name, const std::vector<std::string_view>& choices) {
+  return {name, std::string(choices.front()), choices};
+}
+AttributeInfo pipe(std::string_view name) {
+  return word(name, {"s", "v", "m", "mte1", "mte2", "mte3", "fix", "all"});
+}
+AttributeInfo space() { return word("space", {kSpaceNames.begin(), kSpaceNames.end()}); }
+AttributeInfo dtype() {
+  std::vector<std::string_view> names(kDTypes.size());
+  std::ranges::transform(kDTypes, names.begin(), &DTypeInfo::name);
+  return word("dtype", names);
+}
+
+OpInfo map(std::string_view name, F function, DTypes dtypes, std::string_view doc) {
+  return {.name = name,
+          .kind = K::Map,
+          .operands = arity_of(function) == 1 ? "x" : "x, y",
+          .infer = infer::map,
+          .traits = kComputes | kElementwise,
+          .dtypes = dtypes,
+          .function = function,
+          .doc = doc};
+}
+
+OpInfo along_axis(std::string_view name, K kind, F function, std::string_view doc) {
+  return {.name = name,
+          .kind = kind,
+          .operands = "view",
+          .infer = infer::along_axis,
+          .traits = kComputes,
+          .dtypes = Numbers,
+          .function = function,
+          .attributes = {integer("axis", -1)},
+          .doc = doc};
+}
+
+// clang-format off
+std::vector<OpInfo> make_table() {
+  return {
+  map("neg", F::Neg, Numbers, "-x."),
+  map("abs", F::Abs, Numbers, "The magnitude of x."),
+  map("sign", F::Sign, Numbers, "-1, 0 or 1; 0 for NaN."),
+  map("relu", F::Relu, Numbers, "max(x, 0)."),
+  map("not", F::Not, IntegersOrBool, "Bitwise complement; logical on bool."),
+  map("floor", F::Floor, Numbers, "Rounds down to a whole number."),
+  map("ceil", F::Ceil, Numbers, "Rounds up to a whole number."),
+  map("trunc", F::Trunc, Numbers, "Rounds toward zero to a whole number."),
+  map("rint", F::Rint, Numbers, "Rounds to the nearest whole number, ties to even."),
+  map("recip", F::Recip, Floats, "1 / x."),
+  map("sqrt", F::Sqrt, Floats, "Square root."),
+  map("rsqrt", F::Rsqrt, Floats, "1 / sqrt(x)."),
+  map("cbrt", F::Cbrt, Floats, "Cube root."),
+  map("exp", F::Exp, Floats, "e to the x."),
+  map("exp2", F::Exp2, Floats, "2 to the x."),
+  map("expm1", F::Expm1, Floats, "exp(x) - 1."),
+  map("log", F::Log, Floats, "Natural logarithm."),
+  map("log2", F::Log2, Floats, "Logarithm to base 2."),
+  map("log10", F::Log10, Floats, "Logarithm to base 10."),
+  map("log1p", F::Log1p, Floats, "log(1 + x)."),
+  map("sin", F::Sin, Floats, "Sine, of radians."),
+  map("cos", F::Cos, Floats, "Cosine, of radians."),
+  map("tan", F::Tan, Floats, "Tangent, of radians."),
+  map("asin", F::Asin, Floats, "Inverse sine."),
+  map("acos", F::Acos, Floats, "Inverse cosine."),
+  map("atan", F::Atan, Floats, "Inverse tangent."),
+  map("sinh", F::Sinh, Floats, "Hyperbolic sine."),
+  map("cosh", F::Cosh, Floats, "Hyperbolic cosine."),
+  map("tanh", F::Tanh, Floats, "Hyperbolic tangent."),
+  map("asinh", F::Asinh, Floats, "Inverse hyperbolic sine."),
+  map("acosh", F::Acosh, Floats, "Inverse hyperbolic cosine."),
+  map("atanh", F::Atanh, Floats, "Inverse hyperbolic tangent."),
+  map("erf", F::Erf, Floats, "The error function."),
+  map("erfc", F::Erfc, Floats, "1 - erf(x)."),
+  map("add", F::Add, Numbers, "x + y."),
+  map("sub", F::Sub, Numbers, "x - y."),
+  map("mul", F::Mul, Numbers, "x * y."),
+  map("div", F::Div, Numbers, "x / y; integers truncate toward zero."),
+  map("rem", F::Rem, Numbers, "The remainder with the sign of x, as in C."),
+  map("floor_div", F::FloorDiv, Numbers, "x / y, rounded down."),
+  map("mod", F::Mod, Numbers, "The remainder with the sign of y, as in Python."),
+  map("min", F::Min, Numbers, "The smaller; NaN if either is, and -0 is below +0."),
+  map("max", F::Max, Numbers, "The larger; NaN if either is, and +0 is above -0."),
+  map("pow", F::Pow, Numbers, "x to the y."),
+  map("atan2", F::Atan2, Floats, "The angle of the point (y, x)."),
+  map("hypot", F::Hypot, Floats, "sqrt(x * x + y * y)."),
+  map("copysign", F::Copysign, Floats, "The magnitude of x with the sign of y."),
+  map("gcd", F::Gcd, Integers, "Greatest common divisor."),
+  map("and", F::And, IntegersOrBool, "Bitwise and."),
+  map("or", F::Or, IntegersOrBool, "Bitwise or."),
+  map("xor", F::Xor, IntegersOrBool, "Bitwise exclusive or."),
+  map("shl", F::Shl, Integers, "Shifts left; a count outside the width shifts every bit out."),
+  map("shr", F::Shr, Integers, "Shifts right, keeping the sign of signed types; counts as for `shl`."),
+  map("eq", F::Eq, Any, "x == y, as bool."),
+  map("ne", F::Ne, Any, "x != y, as bool."),
+  map("lt", F::Lt, Any, "x < y, as bool."),
+  map("le", F::Le, Any, "x <= y, as bool."),
+  map("gt", F::Gt, Any, "x > y, as bool."),
+  map("ge", F::Ge, Any, "x >= y, as bool."),
+  {.name = "select", .kind = K::Select, .operands = "condition, x, y", .infer = infer::select,
+   .traits = kComputes | kElementwise, .doc = "x where the bool condition holds, else y."},
+  {.name = "cast", .kind = K::Cast, .operands = "x", .infer = infer::cast, .traits = kComputes | kElementwise,
+   .attributes = {dtype(), word("rounding", {"even", "away", "floor", "ceil", "trunc", "odd"}), integer("saturate")},
+   .doc = "Converts with one rounding. `saturate` clamps what overflows."},
+  {.name = "copy", .kind = K::Copy, .operands = "x", .infer = infer::copy, .traits = kComputes | kElementwise,
+   .attributes = {word("space", {"tile", "global", "vec", "mat", "left", "right", "acc", "bias"})},
+   .doc = "Moves bits unchanged; a scalar fills `into`. A fresh result lives in `space`."},
+  {.name = "atomic_add", .kind = K::AtomicAdd, .operands = "x", .infer = infer::map,
+   .traits = kComputes | kElementwise | kNeedsInto | kReadsInto, .dtypes = Numbers,
+   .doc = "Adds x to `into`. Blocks take their turns in order."},
+  {.name = "pad", .kind = K::Pad, .operands = "view, filler", .infer = infer::pad, .traits = kComputes,
+   .doc = "The valid box of the view, and the scalar filler around it. The result is wholly valid."},
+  {.name = "iota", .kind = K::Iota, .operands = "start, step", .infer = infer::iota, .traits = kComputes | kNeedsInto,
+   .dtypes = Numbers, .doc = "Writes start + i * step along the last axis."},
+  along_axis("reduce_sum", K::Reduce, F::Add, "Sums the valid elements, narrow floats in f32. The axis stays, as 1."),
+  along_axis("reduce_prod", K::Reduce, F::Mul, "Multiplies the valid elements, as `reduce_sum` adds them."),
+  along_axis("reduce_max", K::Reduce, F::Max, "The largest valid element; the lowest value if there is none."),
+  along_axis("reduce_min", K::Reduce, F::Min, "The smallest valid element; the highest value if there is none."),
+  along_axis("argmax", K::ArgReduce, F::Max, "The i32 position of the first largest valid element."),
+  along_axis("argmin", K::ArgReduce, F::Min, "The i32 position of the first smallest valid element."),
+  along_axis("cumsum", K::Scan, F::Add, "Running sums, narrow floats in f32."),
+  along_axis("cumprod", K::Scan, F::Mul, "Running products, narrow floats in f32."),
+  {.name = "matmul", .kind = K::Matmul, .operands = "a, b, accumulate", .infer = infer::matmul,
+   .traits = kComputes | kReadsInto, .dtypes = Numbers,
+   .doc = "a times b in f32 or i32, over the smaller valid depth. Leading axes broadcast. Adds to `into` if the "
+          "scalar `accumulate` holds."},
+  {.name = "gather", .kind = K::Gather, .operands = "view, indices", .infer = infer::gather, .traits = kComputes,
+   .attributes = {integer("axis", -1)},
+   .doc = "As NumPy's take_along_axis. An index outside the shape is an error, and one in the padding gives 0."},
+  {.name = "scatter", .kind = K::Scatter, .operands = "values, indices", .infer = infer::scatter,
+   .traits = kComputes | kNeedsInto | kReadsInto,
+   .attributes = {integer("axis", -1), word("combine", {"replace", "add", "mul"})},
+   .doc = "As NumPy's put_along_axis, in row-major order. An index outside the valid box of `into` is an error."},
+  {.name = "argsort", .kind = K::Argsort, .operands = "view", .infer = infer::along_axis, .traits = kComputes,
+   .dtypes = Numbers, .attributes = {integer("axis", -1), integer("descending")},
+   .doc = "The i32 positions that sort the valid elements. Ties keep their order, and NaN is the largest."},
+  {.name = "pack_bits", .kind = K::PackBits, .operands = "view", .infer = infer::pack_bits, .traits = kComputes,
+   .doc = "Packs bools along the last axis into u8, lowest bit first."},
+  {.name = "unpack_bits", .kind = K::UnpackBits, .operands = "view", .infer = infer::unpack_bits, .traits = kComputes,
+   .doc = "Expands each u8 of the last axis into eight bools, lowest bit first."},
+
+  {.name = "alloc", .kind = K::Alloc, .operands = "sizes*", .infer = infer::alloc,
+   .attributes = {dtype(), space(), integer("address", -1)},
+   .doc = "A new row-major buffer of undefined contents. With an `address`, those bytes of the core's `space`."},
+  {.name = "slice", .kind = K::Slice, .operands = "view, offsets*, sizes*, valid*", .infer = infer::slice,
+   .traits = kAliases, .attributes = {word("bounds", {"check", "clamp", "unchecked"})},
+   .doc = "A window. `clamp` cuts its valid box to the source's. `check` does too, but fails if the box leaves "
+          "the source's shape. `unchecked` keeps the box, so that only the buffer's ends bound an access."},
+  {.name = "set_valid", .kind = K::SetValid, .operands = "view, valid*", .infer = infer::set_valid, .traits = kAliases,
+   .doc = "The same view with another valid box, cut to its shape."},
+  {.name = "reshape", .kind = K::Reshape, .operands = "view, sizes*", .infer = infer::reshape, .traits = kAliases,
+   .doc = "The same elements in row-major order, copied only if strides cannot express that. The valid box becomes "
+          "the smallest that holds every valid element."},
+  {.name = "permute", .kind = K::Permute, .operands = "view", .infer = infer::permute, .traits = kAliases,
+   .attributes = {{"axes", Shape()}}, .doc = "The same elements with the axes in another order."},
+  {.name = "broadcast", .kind = K::Broadcast, .operands = "view, sizes*", .infer = infer::broadcast, .traits = kAliases,
+   .doc = "Repeats axes of extent 1, and adds leading axes, without copying."},
+  {.name = "bitcast", .kind = K::Bitcast, .operands = "x", .infer = infer::bitcast, .traits = kAliases,
+   .attributes = {dtype()}, .doc = "The same bytes as another dtype. A view's last axis is rescaled."},
+  {.name = "restride", .kind = K::Restride, .operands = "view, offset, sizes*, strides*", .infer = infer::restride,
+   .traits = kAliases, .attributes = {dtype()},
+   .doc = "Any wholly valid layout over the same buffer, counted in elements of `dtype` from the view's first byte. "
+          "Only the buffer's ends bound an access."},
+  {.name = "dim", .kind = K::Dim, .operands = "view", .infer = infer::extent, .attributes = {integer("axis")},
+   .doc = "The extent of an axis."},
+  {.name = "valid", .kind = K::Valid, .operands = "view", .infer = infer::extent, .attributes = {integer("axis")},
+   .doc = "The valid extent of an axis."},
+  {.name = "load", .kind = K::Load, .operands = "view, indices*", .infer = infer::load, .doc = "Reads one element."},
+  {.name = "store", .kind = K::Store, .operands = "x, indices*", .infer = infer::store, .traits = kNeedsInto | kReadsInto,
+   .doc = "Writes one element."},
+
+  {.name = "var", .kind = K::Var, .operands = "", .infer = infer::var, .attributes = {dtype(), space(), {"shape", Shape()}},
+   .doc = "Declares a variable, for `get` and `set` alone. It holds a scalar, at first 0, or refers to a view."},
+  {.name = "get", .kind = K::Get, .operands = "variable", .infer = infer::get, .doc = "What the variable holds now."},
+  {.name = "set", .kind = K::Set, .operands = "variable, x", .infer = infer::set, .traits = kEffect,
+   .doc = "Assigns a variable. A view is not copied, and its buffer stays alive."},
+  {.name = "for", .kind = K::For, .operands = "start, stop, step", .infer = infer::loop, .traits = kEffect,
+   .attributes = {word("kind", {"serial", "parallel", "pipelined"}), integer("stages")}, .regions = {1},
+   .doc = "Counts as Python's range does. `kind` records the author's claim; iterations keep their order."},
+  {.name = "while", .kind = K::While, .operands = "", .infer = infer::nothing, .traits = kEffect, .regions = {0},
+   .doc = "Repeats until a `break`. A core that repeats itself exactly sleeps until the memory it read changes."},
+  {.name = "if", .kind = K::If, .operands = "condition", .infer = infer::condition, .traits = kEffect, .regions = {0, 0},
+   .doc = "Runs the first region if the condition holds, else the second."},
+  {.name = "break", .kind = K::Break, .operands = "", .infer = infer::loop_exit, .traits = kEffect,
+   .doc = "Leaves the innermost loop."},
+  {.name = "continue", .kind = K::Continue, .operands = "", .infer = infer::loop_exit, .traits = kEffect,
+   .doc = "Starts the innermost loop's next iteration."},
+  {.name = "task", .kind = K::Task, .operands = "", .infer = infer::nothing, .traits = kEffect,
+   .attributes = {text("name")}, .regions = {0},
+   .doc = "A unit of work. Tasks give the results of running in program order, and overlap where their memory does not."},
+  {.name = "blocks", .kind = K::Blocks, .operands = "count", .infer = infer::one_integer, .traits = kEffect | kForks,
+   .attributes = {text("name")}, .regions = {1},
+   .doc = "Runs its region concurrently for each block number, and waits for them all."},
+  {.name = "cores", .kind = K::Cores, .operands = "", .infer = infer::nothing, .traits = kEffect | kForks, .regions = {0, 1},
+   .doc = "Runs the first region on a cube core and the second on two vector cores, given their lane, concurrently."},
+
+  {.name = "set_flag", .kind = K::SetFlag, .operands = "id", .infer = infer::one_integer, .traits = kEffect | kSynchronises,
+   .attributes = {pipe("source"), pipe("target")}, .doc = "Raises a flag of this core once the source pipe drains."},
+  {.name = "wait_flag", .kind = K::WaitFlag, .operands = "id", .infer = infer::one_integer, .traits = kEffect | kSynchronises,
+   .attributes = {pipe("source"), pipe("target")}, .doc = "Holds the target pipe until the flag is raised, and lowers it."},
+  {.name = "barrier", .kind = K::Barrier, .operands = "", .infer = infer::nothing, .traits = kEffect | kSynchronises,
+   .attributes = {pipe("pipe")}, .doc = "Drains one pipe of this core, or all of them."},
+  {.name = "set_cross_flag", .kind = K::SetCrossFlag, .operands = "id", .infer = infer::one_integer,
+   .traits = kEffect | kSynchronises, .attributes = {pipe("pipe"), word("scope", {"kind", "lanes", "group"})},
+   .doc = "Counted signal. `group`: a cube core releases both its vector cores, or both release it. `lanes` and "
+          "`kind`: once both lanes, or all cores of this kind, have signalled, each is released."},
+  {.name = "wait_cross_flag", .kind = K::WaitCrossFlag, .operands = "id", .infer = infer::one_integer,
+   .traits = kEffect | kSynchronises, .doc = "Holds this core until it is released on that flag."},
+  {.name = "sync_all", .kind = K::SyncAll, .operands = "", .infer = infer::nothing, .traits = kEffect | kSynchronises,
+   .attributes = {word("cores", {"all", "cube", "vector"})}, .doc = "A barrier across those cores of every block."},
+
+  {.name = "print", .kind = K::Print, .operands = "values...", .infer = infer::print, .traits = kEffect,
+   .attributes = {text("format")},
+   .doc = "Prints each scalar, or valid box, by the next printf conversion of `format`. `%s` suits any value."},
+  {.name = "assert", .kind = K::Assert, .operands = "condition, values...", .infer = infer::assertion, .traits = kEffect,
+   .attributes = {text("format"), text("hint")}, .doc = "Stops the launch, with a message as `print` forms it, unless the condition holds."},
+  };
+}
+// clang-format on
+
+}  // namespace
+
+std::span<const OpInfo> op_table() {
+  static const std::vector<OpInfo> table = make_table();
+  return table;
+}
+
+const OpInfo* find_op(std::string_view name) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const OpInfo*> rows;
+    for (const OpInfo& info : op_table()) rows.emplace(info.name, &info);
+    return rows;
+  }();
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? nullptr : found->second;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ir/ir.h"
+#include "tile/tile.h"
+
+namespace tilewright {
+
+/// The instruction sets that have kernels on this CPU, best first. The last is always "portable".
+std::vector<std::string_view> supported_isas();
+
+using Inputs = std::span<const Tile* const>;
+
+/// A computing op, bound once to its kernels. It keeps no state, so threads share it. Both methods throw
+/// `Fault` on bad input, and neither allocates once a thread's scratch memory has grown to size.
+class TileOp {
+ public:
+  virtual ~TileOp() = default;
+
+  /// Checks the run-time shapes and sets `shape` and `valid` in `out`, whose dtype and rank are already set.
+  /// With `into`, `out` arrives as that view: its shape is checked, and its valid box is cut to what is
+  /// written.
+  virtual void measure(Inputs inputs, Tile& out, bool into) const = 0;
+
+  /// Writes the valid box of `out`, as `measure` left it, and reads only the valid boxes of the inputs.
+  /// An input overlaps `out` only if the op is elementwise and both are the very same elements.
+  virtual void run(Inputs inputs, const Tile& out) const = 0;
+};
+
+/// `op` has the trait `kComputes` and writes a view. `isa` is one of `supported_isas()`.
+std::unique_ptr<TileOp> bind_tile_op(const Op& op, std::string_view isa);
+
+/// Copies the valid box of `out` from `source`, which has the same rank and dtype and does not overlap it.
+void copy_box(const Tile& source, const Tile& out);
+
+/// Sets every element of `tile` that lies inside its shape but outside its valid box.
+void fill_padding(const Tile& tile, Scalar filler);
+
+}  // namespace tilewright

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "ir/ir.h"
+#include "tile/tile.h"
+
+namespace tilewright {
+
+/// The caller's memory, for one view parameter. `tile.valid` is ignored.
+struct ArrayArgument {
+  Tile tile;
+  bool read_only = false;
+};
+
+/// A scalar argument is already of its parameter's dtype.
+using Argument = std::variant<ArrayArgument, Scalar>;
+
+struct RunOptions {
+  int threads = 1;
+  /// Fills fresh memory and padding with NaN, or all ones in integers. Otherwise they hold 0 or stale data.
+  bool poison = false;
+  /// Receives what the kernel prints, on the calling thread. The default is standard output.
+  std::function<void(std::string_view)> print;
+  /// Called on the calling thread about every 50 ms. If it throws, the launch stops and rethrows that.
+  std::function<void()> poll;
+};
+
+/// A kernel as register code. It may run many times, from several threads at once.
+class Executable {
+ public:
+  /// `kernel` is valid, and need not outlive this. An empty `isa` picks the best one.
+  explicit Executable(const Kernel& kernel, std::string_view isa = {});
+  ~Executable();
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+
+  /// Throws `Error`: before anything is written if the arguments do not suit the parameters, or later at the
+  /// op that failed.
+  void run(std::span<const Argument> arguments, const RunOptions& options = {}) const;
+
+ private:
+  struct Program;
+  std::unique_ptr<const Program> program_;
+};
+
+}  // namespace tilewright
