@@ -8,12 +8,10 @@
 #include <vector>
 
 #include "ir/ir.h"
+#include "simd/isa.h"
 #include "tile/tile.h"
 
 namespace tilewright {
-
-/// The instruction sets that have kernels on this CPU, best first. The last is always "portable".
-std::vector<std::string_view> supported_isas();
 
 using Inputs = std::span<const Tile* const>;
 
