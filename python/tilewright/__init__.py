@@ -1,1 +1,19 @@
 """Runs Ascend kernels on any CPU."""
+
+from tilewright._install import install
+
+__all__ = ["KernelError", "__version__", "install"]
+__version__ = "0.1.0"
+
+# Every Python process under the launcher imports this module, so it loads neither `typing` nor the core.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tilewright._errors import KernelError
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "KernelError":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from tilewright._errors import KernelError
+
+        return KernelError

@@ -1,0 +1,28 @@
+"""The `tilewright` command.
+
+A verb is a module with `SUMMARY`, `add_arguments(parser)` and `execute(parser, options)`, which returns the
+exit status. Every verb loads for `--help`, so it imports anything slow inside `execute`.
+"""
+
+import argparse
+from collections.abc import Sequence
+
+from tilewright import __version__
+from tilewright._cli import env, run
+
+_VERBS = {"run": run, "env": env}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="tilewright", description="Run Ascend kernels, unmodified, on this CPU.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"tilewright {__version__}")
+    verbs = parser.add_subparsers(title="commands", dest="verb", metavar="COMMAND", required=True)
+    for name, verb in _VERBS.items():
+        verb.add_arguments(
+            verbs.add_parser(name, help=verb.SUMMARY, description=verb.__doc__, allow_abbrev=False)
+        )
+    options = parser.parse_args(arguments)
+    status: int = _VERBS[options.verb].execute(verbs.choices[options.verb], options)
+    return status

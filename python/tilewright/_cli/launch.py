@@ -1,0 +1,54 @@
+"""What the verbs that start a script share: the settings options, the script's command line and the start."""
+
+import argparse
+import os
+import sys
+
+from tilewright import _install
+
+SCRIPT_USAGE = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [ARGS...]"
+
+
+def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", metavar="N", help="host threads for kernels (default: every usable CPU)")
+    parser.add_argument("--poison", action="store_true", help="fill fresh memory and padding with NaN")
+
+
+def export_settings(parser: argparse.ArgumentParser, options: argparse.Namespace) -> dict[str, str]:
+    """Puts the settings options into the environment and returns those variables. A bad setting exits."""
+    from tilewright import _settings
+
+    variables = {_settings.POISON_VARIABLE: "1"} if options.poison else {}
+    try:
+        if options.threads is not None:
+            variables[_settings.THREADS_VARIABLE] = str(_settings.parse_threads(options.threads, "--threads"))
+        os.environ.update(variables)
+        _settings.from_environment()
+    except ValueError as error:
+        parser.error(str(error))
+    return variables
+
+
+def add_script_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = SCRIPT_USAGE
+    parser.add_argument(
+        "-m", dest="module", nargs=argparse.REMAINDER, help="run the module named next, as `python -m` does"
+    )
+    parser.add_argument(
+        "script", nargs=argparse.REMAINDER, metavar="SCRIPT", help="the script; all that follows is its own"
+    )
+
+
+def script_command(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[str]:
+    """The interpreter's command line for the script or module."""
+    if options.module:
+        # argparse ends an option's values at a `--`, and gives the rest to the positional.
+        return [sys.executable, "-m", *options.module, *options.script]
+    if options.script in ([], ["--"]):
+        parser.error("name a SCRIPT, or a module with -m MODULE")
+    return [sys.executable, *options.script]
+
+
+def script_environment() -> dict[str, str]:
+    """This process's environment, with the drop-ins on."""
+    return {**os.environ, "PYTHONPATH": _install.python_path()}

@@ -1,0 +1,20 @@
+"""Runs a script as `python` would, with its kernels on this CPU."""
+
+import argparse
+import os
+
+from tilewright._cli import launch
+
+SUMMARY = "run a script, with its kernels on this CPU"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    launch.add_settings_arguments(parser)
+    launch.add_script_arguments(parser)
+
+
+def execute(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
+    command = launch.script_command(parser, options)
+    launch.export_settings(parser, options)
+    # Becoming the interpreter leaves signals, the exit status and tracebacks exactly as `python` has them.
+    os.execve(command[0], command, launch.script_environment())

@@ -1,0 +1,1 @@
+"""The vendor modules. Each folder is imported under its own top-level name, never through this package."""

@@ -1,0 +1,52 @@
+"""Switches the drop-in modules on, for this process and its children."""
+
+import os
+import sys
+
+from tilewright import _import_hook, _tracebacks
+
+STARTUP_DIRECTORY = os.path.join(os.path.dirname(__file__), "_startup")
+
+_installed = False
+
+
+def install() -> None:
+    """Makes `pypto`, `tilelang`, `torch_npu` and the other vendor modules resolve to Tilewright's.
+
+    torch gains the simulated `npu` device, and Python processes started from this one inherit both.
+    Call it before importing any of the vendor modules. A second call does nothing.
+    """
+    global _installed
+    if _installed:
+        return
+    finder = _import_hook.Finder()
+    for name in finder.dropins:
+        if name in sys.modules:
+            raise ImportError(
+                f"another copy of {name} is already imported: {sys.modules[name]!r}. "
+                f"Call tilewright.install() before importing {name}, or use `tilewright run`.",
+                name=name,
+            )
+    _installed = True
+    sys.meta_path.insert(0, finder)
+    os.environ["PYTHONPATH"] = python_path()
+    # PyPTO scripts exit without running anything when no card is named.
+    os.environ.setdefault("TILE_FWK_DEVICE_ID", "0")
+    _tracebacks.hook_main_thread()
+    finder.after_import("threading", _tracebacks.hook_other_threads)
+    finder.after_import("torch", _prepare_torch)
+
+
+def python_path() -> str:
+    """The `PYTHONPATH` under which a new interpreter starts with the drop-ins on."""
+    inherited = os.environ.get("PYTHONPATH")
+    others = (
+        [entry for entry in inherited.split(os.pathsep) if entry != STARTUP_DIRECTORY] if inherited else []
+    )
+    return os.pathsep.join([STARTUP_DIRECTORY, *others])
+
+
+def _prepare_torch() -> None:
+    torch = sys.modules["torch"]
+    # OpenMP's workers do not exist in a forked child, and a parallel region would wait for them for ever.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
