@@ -1,0 +1,130 @@
+"""The C++ library. Dtypes, spaces and ops go by their names in the IR, such as "f32", "vec" and "add"."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeAlias
+
+class Location:
+    """Lines count from 1. Columns are UTF-8 byte offsets from 0, and an `end_column` of 0 ends the line."""
+
+    def __init__(self, file: str, line: int, column: int = 0, end_column: int = 0) -> None: ...
+    @property
+    def file(self) -> str: ...
+    @property
+    def line(self) -> int: ...
+    @property
+    def column(self) -> int: ...
+    @property
+    def end_column(self) -> int: ...
+
+class Type:
+    """An empty shape makes a scalar, and None is an extent known only at run time."""
+
+    def __init__(self, dtype: str, shape: Sequence[int | None] = (), space: str = "global") -> None: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def shape(self) -> tuple[int | None, ...]: ...
+    @property
+    def space(self) -> str: ...
+
+class Value:
+    """Equal and hashable by the IR value that it stands for."""
+
+    name: str
+    @property
+    def type(self) -> Type: ...
+    @property
+    def constant(self) -> bool | int | float | None: ...
+
+class _HasValue(Protocol):
+    @property
+    def ir(self) -> Value: ...
+
+Operand: TypeAlias = Value | _HasValue | bool | int | float
+
+class Point:
+    """Where the next op goes."""
+
+    @property
+    def region(self) -> Region: ...
+
+class Region:
+    @property
+    def arguments(self) -> list[Value]: ...
+    @property
+    def end(self) -> Point: ...
+
+class Kernel:
+    @property
+    def name(self) -> str: ...
+    @property
+    def location(self) -> Location: ...
+    @property
+    def parameters(self) -> list[Value]: ...
+    def written_parameters(self) -> list[bool]:
+        """For each parameter, whether any op may write its memory."""
+
+    def optimize(self) -> None:
+        """Runs the passes that make the kernel quick to execute, in place."""
+
+class Builder:
+    """Builds one kernel. A refused op raises `KernelError` at `location`."""
+
+    location: Location
+    point: Point
+    def __init__(self, name: str, location: Location) -> None: ...
+    def parameter(self, name: str, type: Type) -> Value: ...
+    def scalar(self, operand: Operand, dtype: str) -> Value:
+        """Converts as C does; a Python number gives a constant."""
+
+    def variable(self, type: Type) -> Value: ...
+    def emit(self, op: str, /, *operands: Any, into: Any = None, **attributes: Any) -> Value:
+        """Adds an op and gives its result, or None if it has none. Lists of operands are flattened."""
+
+    def nest(self, op: str, /, *operands: Any, **attributes: Any) -> list[Region]:
+        """Adds an op that has regions, and gives them, empty."""
+
+    def mark(self) -> Point:
+        """The present point, as one that stays ahead of whatever is added later."""
+
+    def finish(self) -> Kernel:
+        """Gives the kernel, with needless variables and unused ops removed. The builder is then spent."""
+
+class Array:
+    """Host memory borrowed from a DLPack capsule or a buffer. `dtype` relabels elements of the same size."""
+
+    def __init__(self, source: object, dtype: str | None = None) -> None: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def contiguous(self) -> bool: ...
+    def flattened(self) -> Array:
+        """The same memory with one axis. The array is contiguous."""
+
+class Executable:
+    def __init__(self, kernel: Kernel, isa: str = "") -> None: ...
+    def run(
+        self,
+        arguments: Sequence[Array | bool | int | float],
+        threads: int,
+        poison: bool,
+        print: Callable[[str], object],
+    ) -> None: ...
+
+class OpInfo:
+    @property
+    def name(self) -> str: ...
+    @property
+    def operands(self) -> str: ...
+    @property
+    def doc(self) -> str: ...
+    @property
+    def computes(self) -> bool: ...
+
+def op_table() -> list[OpInfo]: ...
+def supported_isas() -> list[str]: ...
+def dtype_bytes(dtype: str) -> int: ...
+def dtype_kind(dtype: str) -> str:
+    """One of "bool", "signed", "unsigned" and "float"."""

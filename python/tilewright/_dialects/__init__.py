@@ -1,0 +1,1 @@
+"""One package for each kernel language. A dialect only translates its spelling into builder calls."""

@@ -1,0 +1,134 @@
+"""The one exception for mistakes in kernels, and the one renderer that draws it."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import linecache
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    from tilewright._core import Location
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+class KernelError(RuntimeError):
+    """A mistake in a kernel or its launch. Its text shows the line, the cause and a remedy."""
+
+    __module__ = "tilewright"
+
+    def __init__(
+        self,
+        message: str,
+        hint: str = "",
+        location: Location | None = None,
+        notes: Iterable[tuple[Location, str]] = (),
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        # Whoever raises an error without a location leaves it to the evaluator or to `user_facing`.
+        self._location = location
+        self._notes = list(notes)
+
+    @property
+    def file(self) -> str | None:
+        return self._location.file if self._location else None
+
+    @property
+    def line(self) -> int | None:
+        return self._location.line if self._location else None
+
+    def __str__(self) -> str:
+        parts = [render(self._location, "error", self.message)]
+        parts += [render(location, "note", text) for location, text in self._notes]
+        if self.hint:
+            parts.append(f"hint: {self.hint}")
+        return "\n".join(parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KernelError, (self.message, self.hint, self._location, self._notes)
+
+
+def render(location: Location | None, severity: str, message: str) -> str:
+    """A heading, then the source line with carets under the span."""
+    if location is None or not location.file:
+        return f"{severity}: {message}"
+    source = linecache.getline(location.file, location.line).rstrip().encode(errors="replace")
+    before = source[: location.column].decode(errors="ignore")
+    marked = source[location.column : location.end_column or None].decode(errors="ignore")
+    if not before:
+        before = marked[: len(marked) - len(marked.lstrip())]
+        marked = marked.lstrip()
+    heading = f"{location.file}:{location.line}:{len(before) + 1}: {severity}: {message}"
+    if not source:
+        return heading
+    start = _width(before)
+    carets = "^".ljust(_width(before + marked) - start, "~")
+    return f"{heading}\n{location.line:5} | {source.decode().expandtabs(4)}\n{'':5} | {' ' * start}{carets}"
+
+
+def _width(text: str) -> int:
+    from rich.cells import cell_len
+
+    return cell_len(text.expandtabs(4))
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A hint that offers the nearest known name, or nothing."""
+    nearest = difflib.get_close_matches(name, [each for each in known if not each.startswith("_")], n=1)
+    return f"did you mean `{nearest[0]}`?" if nearest else ""
+
+
+def as_kernel_error(error: Exception, hint: str = "") -> KernelError:
+    """`error` as a KernelError that its nearest built-in class still catches."""
+    if isinstance(error, KernelError):
+        return error
+    builtin = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+    text = str(error)
+    if not text or builtin is not type(error) or builtin is KeyError:
+        text = f"{type(error).__name__}: {text}".removesuffix(": ")
+    return also_caught_as(builtin)(text, hint)
+
+
+@functools.cache
+def also_caught_as(builtin: type) -> type[KernelError]:
+    """The KernelError class for mistakes that callers catch as, say, ValueError."""
+    if issubclass(KernelError, builtin):
+        return KernelError
+    return type("KernelError", (KernelError, builtin), {"__module__": "tilewright"})
+
+
+def user_facing(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Marks where users call in. A KernelError leaves without our frames, and with at least the caller's line."""
+
+    @functools.wraps(function)
+    def entry(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return function(*args, **kwargs)
+        except KernelError as error:
+            if error._location is None:
+                error._location = caller_location()
+            raise error.with_traceback(None) from None
+
+    return entry
+
+
+def caller_location() -> Location | None:
+    """The line of the nearest frame outside this package, unless a kernel is being evaluated."""
+    import os
+    import traceback
+
+    from tilewright._core import Location
+    from tilewright._staging.building import is_building
+
+    if is_building():
+        return None
+    package = os.path.dirname(__file__) + os.sep
+    for frame, line in traceback.walk_stack(None):
+        if not frame.f_code.co_filename.startswith(package):
+            return Location(frame.f_code.co_filename, line)
+    return None

@@ -1,0 +1,115 @@
+"""Launches compiled kernels on users' tensors, without copying them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from tilewright import _core, _settings
+from tilewright._device import capture
+from tilewright._errors import KernelError
+
+Argument = _core.Array | bool | int | float
+
+# Each dtype's name in torch, and in NumPy or ml_dtypes.
+HOST_DTYPE_NAMES = {
+    "bool": "bool",
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "u8": "uint8",
+    "u16": "uint16",
+    "u32": "uint32",
+    "u64": "uint64",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    "f8e8m0": "float8_e8m0fnu",
+}
+_DTYPE_OF_HOST_NAME = {host: dtype for dtype, host in HOST_DTYPE_NAMES.items()}
+
+
+def is_array(candidate: object) -> bool:
+    return hasattr(candidate, "__dlpack__")
+
+
+def as_array(source: Any, name: str) -> _core.Array:
+    """Borrows the memory of a torch tensor or a NumPy array, passed for the parameter `name`."""
+    try:
+        return _borrow(source)
+    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        raise KernelError(
+            f"`{name}` cannot be used as a tensor: {error}",
+            "pass a dense torch tensor or NumPy array in host memory",
+        ) from None
+
+
+def _borrow(source: Any) -> _core.Array:
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(source, torch.Tensor):
+        if source.is_neg() or source.is_meta:
+            raise ValueError("its elements are not in memory as they read")
+        return _core.Array(torch.utils.dlpack.to_dlpack(source))
+    if not is_array(source):
+        raise TypeError(f"it is a {type(source).__name__}")
+    dtype = getattr(source, "dtype", None)
+    if getattr(dtype, "isbuiltin", None) == 2 and dtype is not None:
+        # NumPy cannot export the types that ml_dtypes adds, so they cross as their bits.
+        if dtype.name not in _DTYPE_OF_HOST_NAME:
+            raise TypeError(f"its dtype, {dtype.name}, is not supported")
+        return _core.Array(source.view(f"u{dtype.itemsize}"), _DTYPE_OF_HOST_NAME[dtype.name])
+    return _core.Array(source)
+
+
+def empty(shape: Sequence[int], dtype: str, like: Any = None) -> Any:
+    """A new output: a NumPy array if `like` is one, else a torch tensor on the device of `like`."""
+    name = HOST_DTYPE_NAMES[dtype]
+    if type(like).__module__ == "numpy":
+        import ml_dtypes
+        import numpy
+
+        result: Any = numpy.zeros(shape, getattr(ml_dtypes, name, name))
+    else:
+        import torch
+
+        result = torch.empty(tuple(shape), dtype=getattr(torch, name), device=getattr(like, "device", None))
+    if _settings.current().poison and _core.dtype_kind(dtype) == "float":
+        result[...] = float("nan")
+    return result
+
+
+class Program:
+    """A finished kernel, ready to launch."""
+
+    def __init__(self, kernel: _core.Kernel) -> None:
+        kernel.optimize()
+        self._kernel = kernel
+        self._executables: dict[str, _core.Executable] = {}
+        self._executable(_settings.current().isa)
+
+    def launch(self, arguments: Sequence[Argument]) -> None:
+        """Runs the kernel, or records it if a graph is being captured."""
+        recorder = capture.active()
+        if recorder is None:
+            self._run(arguments)
+        else:
+            recorder.record(lambda: self._run(arguments))
+
+    def _run(self, arguments: Sequence[Argument]) -> None:
+        settings = _settings.current()
+        self._executable(settings.isa).run(arguments, settings.threads, settings.poison, _write)
+
+    def _executable(self, isa: str) -> _core.Executable:
+        executable = self._executables.get(isa)
+        if executable is None:
+            executable = self._executables[isa] = _core.Executable(self._kernel, isa)
+        return executable
+
+
+def _write(text: str) -> None:
+    print(text, end="", flush=True)

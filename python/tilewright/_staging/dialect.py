@@ -1,0 +1,68 @@
+"""What a dialect tells the evaluator."""
+
+from __future__ import annotations
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from types import FunctionType, MappingProxyType
+from typing import Any
+
+from tilewright._core import Value
+from tilewright._staging.building import region
+from tilewright._staging.values import Scalar
+
+
+class Dialect:
+    """The rules in which kernel languages differ. One instance serves one compilation, and may hold its state."""
+
+    # Whether rebinding a name in a run-time loop or branch outlasts it. If not, blocks scope their names.
+    carries_names = True
+    # Whether `while` on a compile-time condition is unrolled, and not made a run-time loop.
+    unrolls_while = False
+    # The dtypes of Python numbers that become run-time values.
+    int_dtype = "i64"
+    float_dtype = "f32"
+    # Replacements for Python's built-in names, such as `range` and `print`.
+    builtins: Mapping[str, object] = MappingProxyType({})
+
+    def scalar(self, ir: Value) -> Scalar:
+        return Scalar(ir)
+
+    def interprets(self, function: FunctionType) -> bool:
+        """Whether a call to this plain Python function is evaluated like kernel code, and not just made."""
+        return False
+
+    def assign(self, name: str, value: Any, previous: Any, annotation: ast.expr | None) -> Any:
+        """What `name = value` binds. `previous` is the name's present object, if it is plainly known."""
+        return value
+
+    def branch(self) -> AbstractContextManager[object]:
+        """Surrounds each arm of a run-time `if`."""
+        return nullcontext()
+
+
+class Loop(ABC):
+    """What a `for` iterates to make a run-time loop. Any other iterable is unrolled."""
+
+    @abstractmethod
+    def stage(self, body: Callable[[Any], None]) -> None:
+        """Opens the loop's regions, and inside calls `body` with the loop's target: once for each copy of it."""
+
+
+class RangeLoop(Loop):
+    """A counted loop. `attributes` are those of the `for` op."""
+
+    def __init__(self, *bounds: Any, scalar: Callable[[Value], Any] = Scalar, **attributes: Any) -> None:
+        if not 1 <= len(bounds) <= 3:
+            raise TypeError(
+                f"a loop takes stop, or start, stop and perhaps step, but got {len(bounds)} bounds"
+            )
+        self.start, self.stop, self.step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+        self._scalar = scalar
+        self._attributes = attributes
+
+    def stage(self, body: Callable[[Any], None]) -> None:
+        with region("for", self.start, self.stop, self.step, **self._attributes) as (index,):
+            body(self._scalar(index))
