@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "numeric/dtype.h"
+
+namespace tilewright {
+
+/// Elements at any alignment. Strides count elements.
+struct Matrix {
+  std::byte* data = nullptr;
+  DType dtype = DType::F32;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+
+  [[nodiscard]] std::byte* at(int64_t row, int64_t column) const {
+    return data + (row * row_stride + column * column_stride) * bytes_of(dtype);
+  }
+  /// The part that starts at this element.
+  [[nodiscard]] Matrix from(int64_t row, int64_t column) const {
+    return {at(row, column), dtype, row_stride, column_stride};
+  }
+  [[nodiscard]] Matrix transposed() const { return {data, dtype, column_stride, row_stride}; }
+};
+
+/// c = a * b, or c += a * b. `c` is f32 or i32, and the operands are converted to that first.
+struct Gemm {
+  Matrix a;
+  Matrix b;
+  Matrix c;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+  bool accumulate = false;
+};
+
+/// Products are summed from zero, in order and by fused multiply-adds, in runs of this many. Each run is then
+/// added to `c`. Short runs keep rounding errors small, and a fixed order gives the same bits on every CPU.
+inline constexpr int64_t kGemmRun = 256;
+
+namespace reference {
+
+/// Defines the product. Integers wrap.
+void gemm(const Gemm& problem);
+
+}  // namespace reference
+}  // namespace tilewright

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "numeric/scalar.h"
+
+// How packed operands are stored and multiplied. Everything travels as 32-bit words, each of which holds one, two
+// or four consecutive elements of the depth axis.
+
+HWY_BEFORE_NAMESPACE();
+namespace tilewright::simd::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using WordTag = hn::ScalableTag<uint32_t>;
+using Words = hn::Vec<WordTag>;
+inline constexpr WordTag kWords;
+inline constexpr int64_t kLanes = hn::MaxLanes(kWords);
+
+template <typename Lane, typename Vector>
+HWY_INLINE auto lanes_as(Vector vector) {
+  return hn::BitCast(hn::ScalableTag<Lane>(), vector);
+}
+
+/// Fills a vector of `Lane` from elements at any alignment.
+template <typename Element, typename Lane = Element>
+HWY_INLINE Words load_widened(const std::byte* source) {
+  const hn::ScalableTag<Lane> wide;
+  const hn::Rebind<Element, decltype(wide)> narrow;
+  const hn::Repartition<uint8_t, decltype(narrow)> bytes;
+  const auto elements = hn::BitCast(narrow, hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(source)));
+  if constexpr (sizeof(Element) == sizeof(Lane)) {
+    return lanes_as<uint32_t>(elements);
+  } else {
+    return lanes_as<uint32_t>(hn::PromoteTo(wide, elements));
+  }
+}
+
+// A reader turns stored elements into words. `along` reads a vector of words from one line that is contiguous in
+// depth. `across` reads one word from each of `kLanes` adjacent lines, whose depth steps are `pitch` bytes apart.
+
+/// One element to a word.
+template <typename Element, typename Lane>
+struct ReadSingles {
+  static constexpr int64_t kBytes = sizeof(Element);
+  static constexpr int64_t kGroup = 1;
+  static HWY_INLINE Words along(const std::byte* source) { return load_widened<Element, Lane>(source); }
+  static HWY_INLINE Words across(const std::byte* source, int64_t /*pitch*/) { return along(source); }
+};
+
+/// Widens an 8-bit float through a table of its values.
+struct ReadSmallFloats {
+  static constexpr int64_t kBytes = 1;
+  static constexpr int64_t kGroup = 1;
+  const float* values;
+
+  [[nodiscard]] HWY_INLINE Words along(const std::byte* source) const {
+    const auto codes = lanes_as<int32_t>(load_widened<uint8_t, uint32_t>(source));
+    return lanes_as<uint32_t>(hn::GatherIndex(hn::ScalableTag<float>(), values, codes));
+  }
+  [[nodiscard]] HWY_INLINE Words across(const std::byte* source, int64_t /*pitch*/) const { return along(source); }
+};
+
+/// Two integers to a word, each widened to i16.
+template <typename Element>
+struct ReadIntegerPairs {
+  static constexpr int64_t kBytes = sizeof(Element);
+  static constexpr int64_t kGroup = 2;
+  static HWY_INLINE Words along(const std::byte* source) { return load_widened<Element, int16_t>(source); }
+  static HWY_INLINE Words across(const std::byte* source, int64_t pitch) {
+    return hn::OrAnd(hn::ShiftLeft<16>(load_widened<Element, int32_t>(source + pitch)),
+                     load_widened<Element, int32_t>(source), hn::Set(kWords, 0xFFFF));
+  }
+};
+
+/// Two bf16 to a word, the earlier in the upper half, which the dot product takes first.
+struct ReadBf16Pairs {
+  static constexpr int64_t kBytes = 2;
+  static constexpr int64_t kGroup = 2;
+  static HWY_INLINE Words along(const std::byte* source) { return hn::RotateRight<16>(load_widened<uint32_t>(source)); }
+  static HWY_INLINE Words across(const std::byte* source, int64_t pitch) {
+    return hn::Or(hn::ShiftLeft<16>(load_widened<uint16_t, uint32_t>(source)),
+                  load_widened<uint16_t, uint32_t>(source + pitch));
+  }
+};
+
+/// Four bytes to a word.
+struct ReadByteQuads {
+  static constexpr int64_t kBytes = 1;
+  static constexpr int64_t kGroup = 4;
+  static HWY_INLINE Words along(const std::byte* source) { return load_widened<uint32_t>(source); }
+  static HWY_INLINE Words across(const std::byte* source, int64_t pitch) {
+    return hn::Or(hn::Or3(load_widened<uint8_t, uint32_t>(source),
+                          hn::ShiftLeft<8>(load_widened<uint8_t, uint32_t>(source + pitch)),
+                          hn::ShiftLeft<16>(load_widened<uint8_t, uint32_t>(source + 2 * pitch))),
+                  hn::ShiftLeft<24>(load_widened<uint8_t, uint32_t>(source + 3 * pitch)));
+  }
+};
+
+// A format multiplies words: `step` adds to each lane of `sum` the dot product of that lane of `a` and of `b`.
+
+struct F32Format {
+  using Sum = float;
+  static constexpr int64_t kGroup = 1;
+  static HWY_INLINE Words step(Words sum, Words a, Words b) {
+    return lanes_as<uint32_t>(hn::MulAdd(lanes_as<float>(a), lanes_as<float>(b), lanes_as<float>(sum)));
+  }
+};
+
+struct I32Format {
+  using Sum = uint32_t;
+  static constexpr int64_t kGroup = 1;
+  static HWY_INLINE Words step(Words sum, Words a, Words b) { return hn::Add(sum, hn::Mul(a, b)); }
+};
+
+#if HWY_ARCH_X86
+struct I16Format {
+  using Sum = uint32_t;
+  static constexpr int64_t kGroup = 2;
+  static HWY_INLINE Words step(Words sum, Words a, Words b) {
+#if HWY_TARGET == HWY_AVX3
+    return hn::Add(sum, Words{_mm512_madd_epi16(a.raw, b.raw)});
+#else
+    return hn::Add(sum, Words{_mm256_madd_epi16(a.raw, b.raw)});
+#endif
+  }
+};
+#endif
+
+// These two instructions are optional extensions. Assembly lets them share the templates of the base set, which
+// their intrinsics could not be inlined into.
+
+/// Rounds as two fused multiply-adds do, but flushes denormals.
+struct Bf16Format {
+  using Sum = float;
+  static constexpr int64_t kGroup = 2;
+#if HWY_TARGET == HWY_AVX3
+  static HWY_INLINE Words step(Words sum, Words a, Words b) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+#endif
+};
+
+/// `a` is signed and `b` unsigned, so `b` is packed with `kBias` added, and each sum starts by taking that back.
+struct I8Format {
+  using Sum = uint32_t;
+  static constexpr int64_t kGroup = 4;
+  static constexpr uint32_t kBias = 0x80808080;
+#if HWY_TARGET == HWY_AVX3
+  static HWY_INLINE Words step(Words sum, Words a, Words b) {
+    asm("vpdpbusd %1, %2, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+#endif
+};
+
+}  // namespace tilewright::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,213 @@
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "reference/gemm.h"
+#include "simd/gemm_formats.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tilewright::simd::HWY_NAMESPACE {
+
+/// Part of an operand. Each row of `matrix` is a line: a row of a, or a column of b.
+struct Lines {
+  Matrix matrix;
+  int64_t count;
+  int64_t depth;
+};
+
+/// What a packed vector holds: consecutive words of one line, or the same word of adjacent lines.
+enum class Layout : uint8_t { Along, Across };
+
+/// Room for whole squares of `kLanes` lines by `kLanes` words. Whatever lies beyond the operand is packed as 0.
+struct Packed {
+  uint32_t* words;
+  Layout layout;
+  int64_t pitch;  ///< In words, from line to line if `Along`, else from word to word.
+};
+
+using Square = std::array<Words, kLanes>;
+
+HWY_INLINE void transpose(Square& square) {
+  // Each 4x4 corner within a 128-bit block, and then the blocks.
+  const hn::ScalableTag<uint64_t> pairs;
+#pragma GCC unroll 4
+  for (int i = 0; i < kLanes; i += 4) {
+    const auto low01 = lanes_as<uint64_t>(hn::InterleaveLower(kWords, square[i], square[i + 1]));
+    const auto high01 = lanes_as<uint64_t>(hn::InterleaveUpper(kWords, square[i], square[i + 1]));
+    const auto low23 = lanes_as<uint64_t>(hn::InterleaveLower(kWords, square[i + 2], square[i + 3]));
+    const auto high23 = lanes_as<uint64_t>(hn::InterleaveUpper(kWords, square[i + 2], square[i + 3]));
+    square[i] = lanes_as<uint32_t>(hn::InterleaveLower(pairs, low01, low23));
+    square[i + 1] = lanes_as<uint32_t>(hn::InterleaveUpper(pairs, low01, low23));
+    square[i + 2] = lanes_as<uint32_t>(hn::InterleaveLower(pairs, high01, high23));
+    square[i + 3] = lanes_as<uint32_t>(hn::InterleaveUpper(pairs, high01, high23));
+  }
+#if HWY_TARGET == HWY_AVX3
+  constexpr int kEvenBlocks = 0x88;
+  constexpr int kOddBlocks = 0xDD;
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    const __m512i even01 = _mm512_shuffle_i32x4(square[i].raw, square[i + 4].raw, kEvenBlocks);
+    const __m512i odd01 = _mm512_shuffle_i32x4(square[i].raw, square[i + 4].raw, kOddBlocks);
+    const __m512i even23 = _mm512_shuffle_i32x4(square[i + 8].raw, square[i + 12].raw, kEvenBlocks);
+    const __m512i odd23 = _mm512_shuffle_i32x4(square[i + 8].raw, square[i + 12].raw, kOddBlocks);
+    square[i].raw = _mm512_shuffle_i32x4(even01, even23, kEvenBlocks);
+    square[i + 4].raw = _mm512_shuffle_i32x4(odd01, odd23, kEvenBlocks);
+    square[i + 8].raw = _mm512_shuffle_i32x4(even01, even23, kOddBlocks);
+    square[i + 12].raw = _mm512_shuffle_i32x4(odd01, odd23, kOddBlocks);
+  }
+#elif HWY_TARGET == HWY_AVX2
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    const Words lower = hn::ConcatLowerLower(kWords, square[i + 4], square[i]);
+    square[i + 4] = hn::ConcatUpperUpper(kWords, square[i + 4], square[i]);
+    square[i] = lower;
+  }
+#endif
+}
+
+/// Copies a ragged or strided square to the start of `staged`, row by row.
+template <int64_t kBytes>
+HWY_NOINLINE void stage(const Matrix& source, int64_t rows, int64_t columns, std::byte* staged, int64_t pitch) {
+  for (int64_t row = 0; row < rows; ++row) {
+    if (source.column_stride == 1) {
+      std::memcpy(staged + row * pitch, source.at(row, 0), columns * kBytes);
+      continue;
+    }
+    for (int64_t column = 0; column < columns; ++column) {
+      std::memcpy(staged + row * pitch + column * kBytes, source.at(row, column), kBytes);
+    }
+  }
+}
+
+/// Packs one square at a time, reading in the direction in which the operand is contiguous.
+template <Layout kRead, typename Reader>
+HWY_NOINLINE void pack_reading(const Reader reader, const Lines lines, const Packed packed) {
+  constexpr bool kAlong = kRead == Layout::Along;
+  constexpr int64_t kSquareDepth = kLanes * Reader::kGroup;
+  // Rows and columns are those of memory: a row is contiguous, if anything is.
+  constexpr int64_t kRows = kAlong ? kLanes : kSquareDepth;
+  constexpr int64_t kColumns = kAlong ? kSquareDepth : kLanes;
+  const Matrix stored = kAlong ? lines.matrix : lines.matrix.transposed();
+  const int64_t rows = kAlong ? lines.count : lines.depth;
+  const int64_t columns = kAlong ? lines.depth : lines.count;
+  std::array<std::byte, kRows * kColumns * Reader::kBytes> staged;
+
+  for (int64_t row = 0; row < rows; row += kRows) {
+    for (int64_t column = 0; column < columns; column += kColumns) {
+      int64_t pitch = stored.row_stride * Reader::kBytes;
+      const std::byte* source = stored.data + row * pitch + column * Reader::kBytes;
+      if (stored.column_stride != 1 || row + kRows > rows || column + kColumns > columns) {
+        pitch = kColumns * Reader::kBytes;
+        staged.fill(std::byte{0});
+        stage<Reader::kBytes>(stored.from(row, column), std::min(kRows, rows - row),
+                              std::min(kColumns, columns - column), staged.data(), pitch);
+        source = staged.data();
+      }
+      Square square;
+#pragma GCC unroll 16
+      for (Words& vector : square) {
+        vector = kAlong ? reader.along(source) : reader.across(source, pitch);
+        source += pitch * (kRows / kLanes);
+      }
+      if (packed.layout != kRead) transpose(square);
+
+      const int64_t line = kAlong ? row : column;
+      const int64_t word = (kAlong ? column : row) / Reader::kGroup;
+      uint32_t* target =
+          packed.words + (packed.layout == Layout::Along ? line * packed.pitch + word : word * packed.pitch + line);
+#pragma GCC unroll 16
+      for (const Words& vector : square) {
+        hn::Store(vector, kWords, target);
+        target += packed.pitch;
+      }
+    }
+  }
+}
+
+template <typename Reader>
+void pack_with(const Reader& reader, const Lines& lines, const Packed& packed) {
+  if (lines.matrix.row_stride == 1 && lines.matrix.column_stride != 1) {
+    pack_reading<Layout::Across>(reader, lines, packed);
+  } else {
+    pack_reading<Layout::Along>(reader, lines, packed);
+  }
+}
+
+/// Packs any dtype, one element to a word and one element at a time.
+template <typename Sum>
+void pack_converting(const Lines& lines, const Packed& packed) {
+  const DType dtype = lines.matrix.dtype;
+  for (int64_t line = 0; line < lines.count; ++line) {
+    for (int64_t k = 0; k < lines.depth; ++k) {
+      const Scalar value = load_scalar(lines.matrix.at(line, k), dtype);
+      const Sum sum = is_float(dtype) ? static_cast<Sum>(value.real()) : static_cast<Sum>(value.bits);
+      const int64_t word = packed.layout == Layout::Along ? line * packed.pitch + k : k * packed.pitch + line;
+      packed.words[word] = std::bit_cast<uint32_t>(sum);
+    }
+  }
+}
+
+inline const float* small_float_values(DType dtype) {
+  static const auto tables = [] {
+    std::array<std::array<float, 256>, kDTypes.size()> values{};
+    for (size_t type = 0; type < kDTypes.size(); ++type) {
+      if (kDTypes[type].bytes != 1 || kDTypes[type].kind != DTypeKind::Float) continue;
+      for (size_t code = 0; code < values[type].size(); ++code) {
+        const auto stored = static_cast<std::byte>(code);
+        values[type][code] = static_cast<float>(load_scalar(&stored, static_cast<DType>(type)).real());
+      }
+    }
+    return values;
+  }();
+  return tables[static_cast<size_t>(dtype)].data();
+}
+
+inline void pack(F32Format /*format*/, const Lines& lines, const Packed& packed) {
+  const DType dtype = lines.matrix.dtype;
+  if (dtype == DType::F32) {
+    pack_with(ReadSingles<uint32_t, uint32_t>(), lines, packed);
+  } else if (dtype == DType::F16) {
+    pack_with(ReadSingles<hwy::float16_t, float>(), lines, packed);
+  } else if (dtype == DType::BF16) {
+    pack_with(ReadSingles<hwy::bfloat16_t, float>(), lines, packed);
+  } else if (is_float(dtype) && bytes_of(dtype) == 1) {
+    pack_with(ReadSmallFloats{small_float_values(dtype)}, lines, packed);
+  } else {
+    pack_converting<float>(lines, packed);
+  }
+}
+
+inline void pack(I32Format /*format*/, const Lines& lines, const Packed& packed) {
+  if (bytes_of(lines.matrix.dtype) == 4) {
+    pack_with(ReadSingles<uint32_t, uint32_t>(), lines, packed);
+  } else if (lines.matrix.dtype == DType::I8) {
+    pack_with(ReadSingles<int8_t, int32_t>(), lines, packed);
+  } else {
+    pack_converting<uint32_t>(lines, packed);
+  }
+}
+
+#if HWY_ARCH_X86
+inline void pack(I16Format /*format*/, const Lines& lines, const Packed& packed) {
+  if (lines.matrix.dtype == DType::I8) {
+    pack_with(ReadIntegerPairs<int8_t>(), lines, packed);
+  } else {
+    pack_with(ReadIntegerPairs<int16_t>(), lines, packed);
+  }
+}
+#endif
+
+inline void pack(Bf16Format /*format*/, const Lines& lines, const Packed& packed) {
+  pack_with(ReadBf16Pairs(), lines, packed);
+}
+
+inline void pack(I8Format /*format*/, const Lines& lines, const Packed& packed) {
+  pack_with(ReadByteQuads(), lines, packed);
+}
+
+}  // namespace tilewright::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
