@@ -57,8 +57,7 @@ class Builder {
   Location location;
 
  private:
-  Op prepare(std::string_view name, const std::vector<Operand>& operands, const Attributes& attributes,
-             Value* into);
+  Op prepare(std::string_view name, const std::vector<Operand>& operands, const Attributes& attributes, Value* into);
   std::vector<Value*> coerce(const OpInfo& info, const std::vector<Operand>& operands, const Value* into);
   Value* constant(DType dtype, Scalar scalar);
   Value* fold(const Op& op, const Type& type);

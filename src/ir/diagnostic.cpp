@@ -14,8 +14,7 @@ std::string position(const Location& location) {
 
 std::string plain_text(const Diagnostic& diagnostic) {
   std::string text = position(diagnostic.location) + "error: " + diagnostic.message;
-  for (const Note& note : diagnostic.notes)
-    text += concat('\n', position(note.location), "note: ", note.message);
+  for (const Note& note : diagnostic.notes) text += concat('\n', position(note.location), "note: ", note.message);
   if (!diagnostic.hint.empty()) text += "\nhint: " + diagnostic.hint;
   return text;
 }

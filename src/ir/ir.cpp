@@ -15,9 +15,7 @@ size_t attribute_index(const OpInfo& info, std::string_view name) {
 
 }  // namespace
 
-const Attribute& Op::attribute(std::string_view name) const {
-  return attributes[attribute_index(*info, name)];
-}
+const Attribute& Op::attribute(std::string_view name) const { return attributes[attribute_index(*info, name)]; }
 Attribute& Op::attribute(std::string_view name) { return attributes[attribute_index(*info, name)]; }
 
 size_t Op::choice_index(std::string_view name) const {
@@ -52,8 +50,7 @@ void walk(const Region& region, const std::function<void(const Op&)>& visit) {
 }
 
 bool encloses(const Region* outer, const Region* inner) {
-  while (inner != nullptr && inner != outer)
-    inner = inner->parent != nullptr ? inner->parent->parent : nullptr;
+  while (inner != nullptr && inner != outer) inner = inner->parent != nullptr ? inner->parent->parent : nullptr;
   return inner == outer;
 }
 

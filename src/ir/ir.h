@@ -53,12 +53,8 @@ struct Op {
   [[nodiscard]] const Attribute& attribute(std::string_view name) const;
   Attribute& attribute(std::string_view name);
   [[nodiscard]] int64_t integer(std::string_view name) const { return std::get<int64_t>(attribute(name)); }
-  [[nodiscard]] const Shape& integers(std::string_view name) const {
-    return std::get<Shape>(attribute(name));
-  }
-  [[nodiscard]] const std::string& text(std::string_view name) const {
-    return std::get<std::string>(attribute(name));
-  }
+  [[nodiscard]] const Shape& integers(std::string_view name) const { return std::get<Shape>(attribute(name)); }
+  [[nodiscard]] const std::string& text(std::string_view name) const { return std::get<std::string>(attribute(name)); }
   /// The position of a word attribute among its choices, which follow the order of the matching enum.
   template <typename Enum>
   [[nodiscard]] Enum choice(std::string_view name) const {

@@ -56,9 +56,7 @@ class RangeLoop(Loop):
 
     def __init__(self, *bounds: Any, scalar: Callable[[Value], Any] = Scalar, **attributes: Any) -> None:
         if not 1 <= len(bounds) <= 3:
-            raise TypeError(
-                f"a loop takes stop, or start, stop and perhaps step, but got {len(bounds)} bounds"
-            )
+            raise TypeError(f"a loop takes stop, or start, stop and perhaps step, but got {len(bounds)} bounds")
         self.start, self.stop, self.step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
         self._scalar = scalar
         self._attributes = attributes

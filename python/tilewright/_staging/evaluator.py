@@ -27,9 +27,7 @@ _current: ContextVar[Evaluator | None] = ContextVar("evaluator", default=None)
 def current_evaluator() -> Evaluator:
     evaluator = _current.get()
     if evaluator is None:
-        raise KernelError(
-            "this function can be called only from a kernel", "call it inside a decorated function"
-        )
+        raise KernelError("this function can be called only from a kernel", "call it inside a decorated function")
     return evaluator
 
 
@@ -43,14 +41,10 @@ class Evaluator(Statements):
         self._calls = 0
         self._iterations = 0
 
-    def call(
-        self, function: Function, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
-    ) -> Any:
+    def call(self, function: Function, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None) -> Any:
         """Evaluates the body of `function` here, and gives what it returns."""
         names = _bind_arguments(function.name, function.signature, args, kwargs or {})
-        return self._inline(
-            function.name, Frame(function.file, function.outer_names(), names), function.node.body
-        )
+        return self._inline(function.name, Frame(function.file, function.outer_names(), names), function.node.body)
 
     def invoke(self, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if isinstance(callee, MethodType):
@@ -116,10 +110,7 @@ class Evaluator(Statements):
         positional = parameters.posonlyargs + parameters.args
         defaults = [None] * (len(positional) - len(parameters.defaults)) + parameters.defaults
         declared = [
-            *(
-                (each, kind.POSITIONAL_OR_KEYWORD, value)
-                for each, value in zip(positional, defaults, strict=True)
-            ),
+            *((each, kind.POSITIONAL_OR_KEYWORD, value) for each, value in zip(positional, defaults, strict=True)),
             (parameters.vararg, kind.VAR_POSITIONAL, None),
             *(
                 (each, kind.KEYWORD_ONLY, value)

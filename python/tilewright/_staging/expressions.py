@@ -114,8 +114,7 @@ class Expressions(ABC):
             kind = "a name" if isinstance(owner, ModuleType) else "an attribute"
             raise also_caught_as(AttributeError)(
                 f"`{node.attr}` is not {kind} of `{ast.unparse(node.value)}`",
-                did_you_mean(node.attr, dir(owner))
-                or "check the spelling; if it is right, it is not implemented",
+                did_you_mean(node.attr, dir(owner)) or "check the spelling; if it is right, it is not implemented",
             ) from None
 
     def _on_Subscript(self, node: ast.Subscript) -> Any:
@@ -169,14 +168,10 @@ class Expressions(ABC):
             if isinstance(truth, bool):
                 result = self.evaluate(operand)
             elif _cannot_fail(operand):
-                result = self.dialect.scalar(
-                    emit("or" if decisive else "and", truth, self.condition(operand))
-                )
+                result = self.dialect.scalar(emit("or" if decisive else "and", truth, self.condition(operand)))
             else:
                 undecided = emit("not", truth) if decisive else truth
-                result = self._choose(
-                    undecided, functools.partial(self._truth_value, operand), lambda: decisive
-                )
+                result = self._choose(undecided, functools.partial(self._truth_value, operand), lambda: decisive)
         return result
 
     def _truth_value(self, node: ast.expr) -> Any:
@@ -217,9 +212,7 @@ class Expressions(ABC):
     def _on_Dict(self, node: ast.Dict) -> dict[Any, Any]:
         entries: dict[Any, Any] = {}
         for key, value in zip(node.keys, node.values, strict=True):
-            entries.update(
-                self.evaluate(value) if key is None else {self.evaluate(key): self.evaluate(value)}
-            )
+            entries.update(self.evaluate(value) if key is None else {self.evaluate(key): self.evaluate(value)})
         return entries
 
     def _items(self, nodes: list[ast.expr]) -> list[Any]:
@@ -247,9 +240,7 @@ class Expressions(ABC):
         return set(self._on_ListComp(node))
 
     def _on_DictComp(self, node: ast.DictComp) -> dict[Any, Any]:
-        return dict(
-            self._comprehend(node.generators, lambda: (self.evaluate(node.key), self.evaluate(node.value)))
-        )
+        return dict(self._comprehend(node.generators, lambda: (self.evaluate(node.key), self.evaluate(node.value))))
 
     def _comprehend(self, clauses: list[ast.comprehension], element: Callable[[], Any]) -> list[Any]:
         if not clauses:

@@ -85,10 +85,10 @@ class Junction:
             inside_loop = any(start._point is point for start in self._loop_starts)
             arrivals = self._arrivals(inside_loop)
             first = arrivals[0][1]
-            if self._type_of(first) is None or not inside_loop:
-                if all(_same(held, first) for _, held in arrivals):
-                    self._assumed = first
-                    return first
+            may_vary = inside_loop and self._type_of(first) is not None
+            if not may_vary and all(_same(held, first) for _, held in arrivals):
+                self._assumed = first
+                return first
             self._declare(arrivals)
         with at(point):
             value = emit("get", self._variable)

@@ -82,9 +82,7 @@ class Function:
             # A cell is empty until the enclosing function assigns it.
             with contextlib.suppress(ValueError):
                 captured[name] = cell.cell_contents
-        hidden = {
-            name: value for name, value in self._enclosing.items() if name not in self.python.__globals__
-        }
+        hidden = {name: value for name, value in self._enclosing.items() if name not in self.python.__globals__}
         return ChainMap(captured, self.python.__globals__, hidden)
 
 

@@ -81,9 +81,7 @@ class Statements(Expressions):
                 rest = slice(position, position + len(items) - len(parts) + 1)
                 items[rest], parts[position] = [items[rest]], part.value
         if len(items) != len(parts):
-            raise KernelError(
-                f"{len(items)} values cannot be unpacked into {len(parts)} names", "make them agree"
-            )
+            raise KernelError(f"{len(items)} values cannot be unpacked into {len(parts)} names", "make them agree")
         for part, item in zip(parts, items, strict=True):
             bind(part, item)
 
@@ -122,9 +120,7 @@ class Statements(Expressions):
         for target in node.targets:
             if not isinstance(target, ast.Name):
                 self.stamp(target)
-                raise KernelError(
-                    "only plain names can be deleted in a kernel", "build a new container instead"
-                )
+                raise KernelError("only plain names can be deleted in a kernel", "build a new container instead")
             self.frame.bind(target.id, UNBOUND)
 
     def _on_Import(self, node: ast.Import | ast.ImportFrom) -> None:
@@ -234,9 +230,7 @@ class Statements(Expressions):
     @contextlib.contextmanager
     def _run_time_loop(self, node: ast.For | ast.While) -> Iterator[None]:
         if node.orelse:
-            raise KernelError(
-                "a run-time loop cannot have an `else`", "set a flag in the loop, and test it after"
-            )
+            raise KernelError("a run-time loop cannot have an `else`", "set a flag in the loop, and test it after")
         junctions = self._junctions(node.body)
         before_loop = builder().mark()
         for junction in junctions.values():
