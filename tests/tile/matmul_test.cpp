@@ -78,7 +78,7 @@ struct Array {
 
 Tile multiply(std::string_view isa, const Array& a, const Array& b, const Array& c, bool accumulate) {
   Value destination;
-  const auto bound = bind_matmul({.info = find_op("matmul"), .into = &destination}, isa);
+  const auto bound = bind_matmul({.into = &destination}, isa);
   const Tile flag = {.data = reinterpret_cast<std::byte*>(&accumulate), .dtype = Bool};
   const std::array inputs = {&a.tile, &b.tile, &flag};
   Tile out = c.tile;
@@ -104,10 +104,10 @@ void expect_isas_agree(const Array& a, const Array& b, Order order, bool accumul
 class MatmulDTypes : public testing::TestWithParam<std::pair<DType, DType>> {};
 
 TEST_P(MatmulDTypes, EveryIsaGivesTheBitsOfTheReference) {
-  const auto [left, right] = GetParam();
+  const auto& [left, right] = GetParam();
   const std::vector<std::array<int64_t, 3>> sizes = {{1, 1, 1},    {16, 32, 64},  {15, 49, 67}, {33, 16, 3},
                                                      {263, 5, 18}, {3, 35, 1091}, {2, 600, 5}};
-  for (const auto [rows, columns, depth] : sizes) {
+  for (const auto& [rows, columns, depth] : sizes) {
     for (int layouts = 0; layouts < 9; ++layouts) {
       SCOPED_TRACE(concat(rows, "x", columns, "x", depth, ", layouts ", layouts));
       expect_isas_agree(Array(left, {rows, depth}, static_cast<Order>(layouts % 3)).randomise(1),
@@ -139,7 +139,7 @@ TEST(Matmul, SpecialValuesAgree) {
 TEST(Matmul, KeepsDenormalOperandsAndProducts) {
   const std::vector<std::pair<int, int>> exponents = {{-130, 20}, {20, -130}, {-70, -70}};
   for (const auto isa : supported_isas()) {
-    for (const auto [left, right] : exponents) {
+    for (const auto& [left, right] : exponents) {
       const Array a(BF16, {2, 4});
       const Array b(BF16, {4, 70});
       const Array c(F32, {2, 70});
