@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _DROPINS_DIRECTORY = os.path.join(os.path.dirname(__file__), "_dropins")
 
 
-class Finder:
+class _Finder:
     """An entry for the front of `sys.meta_path`."""
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class Finder:
             return PathFinder.find_spec(name, [_DROPINS_DIRECTORY])
         if name not in self._actions or name in sys.modules:
             return None
-        specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
+        specs = (other.find_spec(name, path, target) for other in sys.meta_path if other is not self)
         spec = next(filter(None, specs), None)
         if spec and isinstance(spec.loader, SourceFileLoader):
             spec.loader = _LoaderWithAction(name, spec.loader.path, self._actions[name])
@@ -50,3 +50,6 @@ class _LoaderWithAction(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         self._action()
+
+
+finder = _Finder()

@@ -3,7 +3,8 @@
 import os
 import sys
 
-from tilewright import _import_hook, _tracebacks
+from tilewright import _tracebacks
+from tilewright._import_hook import finder
 
 STARTUP_DIRECTORY = os.path.join(os.path.dirname(__file__), "_startup")
 
@@ -19,7 +20,6 @@ def install() -> None:
     global _installed
     if _installed:
         return
-    finder = _import_hook.Finder()
     for name in finder.dropins:
         if name in sys.modules:
             raise ImportError(
@@ -50,3 +50,12 @@ def _prepare_torch() -> None:
     torch = sys.modules["torch"]
     # OpenMP's workers do not exist in a forked child, and a parallel region would wait for them for ever.
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+    from tilewright import _device
+
+    try:
+        _device.start()
+    except ImportError as error:
+        # A script that stays off the npu works with any torch.
+        from tilewright._notice import notice
+
+        notice(str(error))

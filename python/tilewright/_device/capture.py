@@ -1,6 +1,12 @@
 """Graph capture: while it is on, device work is recorded so that it can run again on the same memory."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import torch
 
 
 class Recorder:
@@ -8,10 +14,27 @@ class Recorder:
 
     def __init__(self) -> None:
         self._steps: list[Callable[[], object]] = []
+        self._before: list[tuple[torch.Tensor, torch.Tensor]] = []
 
     def record(self, replay: Callable[[], object]) -> None:
         """Adds a step that the caller also runs now. `replay` must keep the memory that it uses alive."""
         self._steps.append(replay)
+
+    def preserve(self, tensor: torch.Tensor) -> None:
+        """Names a tensor that the next step writes.
+
+        On the chip a capture runs nothing. Here it runs everything, to learn the results' shapes, and then
+        puts back what it overwrote.
+        """
+        from tilewright._device.internals import on_host
+
+        alias = on_host(tensor)
+        self._before.append((alias, alias.clone()))
+
+    def restore(self) -> None:
+        while self._before:
+            alias, contents = self._before.pop()
+            alias.copy_(contents)
 
     def replay(self) -> None:
         for step in self._steps:
@@ -36,4 +59,7 @@ def begin() -> Recorder:
 
 def end() -> None:
     global _active
-    _active = None
+    recorder, _active = _active, None
+    if recorder is None:
+        raise RuntimeError("no graph is being captured")
+    recorder.restore()

@@ -1,0 +1,46 @@
+"""Adds the `npu` device to torch."""
+
+import functools
+from typing import Any
+
+import torch
+
+from tilewright._device import autocast, compiler, devices, dispatch, internals, npu, operators
+
+
+@functools.cache  # Runs once, and holds the libraries: one that is collected takes its kernels with it.
+def register() -> list[torch.library.Library]:
+    internals.register_backend(npu)
+    aten = torch.library.Library("aten", "IMPL")
+    every_namespace = torch.library.Library("_", "IMPL")
+    vendor = torch.library.Library("npu", "FRAGMENT")
+    dispatch.register(aten, every_namespace)
+    autocast.register(aten, every_namespace)
+    operators.register(vendor)
+    compiler.register()
+    _supply_allocators()
+    return [aten, every_namespace, vendor]
+
+
+def _supply_allocators() -> None:
+    """A Python backend has no C++ allocator, and torch calls through the null pointer to make a storage."""
+    create = torch.UntypedStorage.__new__
+
+    def create_storage(cls: type[torch.UntypedStorage], *args: Any, **kwargs: Any) -> torch.UntypedStorage:
+        device = kwargs.get("device")
+        if device is None or torch.device(device).type != "npu":
+            return create(cls, *args, **kwargs)
+        on_cpu = create(cls, *args, **{**kwargs, "device": "cpu"})
+        contents = torch.empty(0, dtype=torch.uint8, device="cpu").set_(on_cpu)
+        return internals.on_device(contents, devices.index_of(torch.device(device))).untyped_storage()
+
+    def empty_storage(self: torch.UntypedStorage) -> torch.UntypedStorage:
+        return torch.UntypedStorage(device=self.device)
+
+    def pin_memory(self: torch.Tensor, device: object = None) -> torch.Tensor:
+        # All memory is equally near to this device. A DataLoader pins whenever any device exists.
+        return self.clone()
+
+    torch.UntypedStorage.__new__ = staticmethod(create_storage)  # type: ignore[assignment]
+    torch.UntypedStorage.new = empty_storage  # type: ignore[method-assign]
+    torch.Tensor.pin_memory = pin_memory  # type: ignore[method-assign]

@@ -1,0 +1,135 @@
+"""Which simulated devices exist, which is current, and what they say about themselves."""
+
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from tilewright._device import internals
+
+DeviceLike = torch.device | str | int | None
+
+_DEVICES_IN_SERVER = 16
+_VISIBLE_VARIABLE = "ASCEND_RT_VISIBLE_DEVICES"
+
+
+@dataclass(frozen=True)
+class DeviceProperties:
+    """An Atlas A2 card."""
+
+    name: str = "Ascend910B2"
+    total_memory: int = 64 << 30
+    cube_core_num: int = 24
+    vector_core_num: int = 48
+    L2_cache_size: int = 192 << 20
+
+
+class _Current(threading.local):
+    index = 0
+
+
+_current = _Current()
+
+
+def device_count() -> int:
+    # Scripts set the variable after importing torch, so it is read at each call.
+    return _count_visible(os.environ.get(_VISIBLE_VARIABLE))
+
+
+@functools.cache
+def _count_visible(listed: str | None) -> int:
+    if listed is None:
+        return _DEVICES_IN_SERVER
+    known = {str(number) for number in range(_DEVICES_IN_SERVER)}
+    return len(set(itertools.takewhile(known.__contains__, map(str.strip, listed.split(",")))))
+
+
+def is_available() -> bool:
+    return device_count() > 0
+
+
+def current_device() -> int:
+    return _current.index
+
+
+def index_of(device: DeviceLike) -> int:
+    """The number of an existing npu device. `None` and a bare "npu" mean the current one."""
+    if isinstance(device, str):
+        device = torch.device(device)
+    if isinstance(device, torch.device):
+        if device.type != "npu":
+            raise ValueError(f"expected an npu device, got {device}")
+        device = device.index
+    index = _current.index if device is None else device
+    if not 0 <= index < device_count():
+        listed = os.environ.get(_VISIBLE_VARIABLE)
+        limit = "" if listed is None else f" with {_VISIBLE_VARIABLE}={listed!r}"
+        raise RuntimeError(
+            f"npu:{index} does not exist: there are {device_count()} devices{limit}, from npu:0"
+        )
+    return index
+
+
+def set_device(device: DeviceLike) -> None:
+    _current.index = index_of(device)
+    if _current.index:
+        _make_torch_follow_current_device()
+
+
+@contextmanager
+def device(device: DeviceLike) -> Iterator[None]:
+    """Makes `device` current inside the block. `None` and negative numbers change nothing."""
+    previous = _current.index
+    if not (isinstance(device, int) and device < 0):
+        set_device(device)
+    try:
+        yield
+    finally:
+        _current.index = previous
+
+
+def get_device_properties(device: DeviceLike = None) -> DeviceProperties:
+    index_of(device)
+    return DeviceProperties()
+
+
+def get_device_name(device: DeviceLike = None) -> str:
+    return get_device_properties(device).name
+
+
+@functools.cache
+def _make_torch_follow_current_device() -> None:
+    """torch's C++ takes a bare "npu" for npu:0 in these calls. Only a script that leaves npu:0 pays to mend it."""
+    internals.freeze_factory_list()
+    convert = torch.Tensor.to
+
+    def to(self: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        if args:
+            args = (_with_index(args[0]), *args[1:])
+        if "device" in kwargs:
+            kwargs["device"] = _with_index(kwargs["device"])
+        return convert(self, *args, **kwargs)
+
+    torch.Tensor.to = to  # type: ignore[method-assign]
+    for name in ("tensor", "as_tensor", "asarray"):
+        setattr(torch, name, _following_current_device(getattr(torch, name)))
+
+
+def _following_current_device(factory: Any) -> Any:
+    def create(*args: Any, device: DeviceLike = None, **kwargs: Any) -> Any:
+        chosen = internals.default_device() if device is None else device
+        return factory(*args, device=_with_index(chosen), **kwargs)
+
+    return create
+
+
+def _with_index(value: object) -> object:
+    if isinstance(value, (str, torch.device)) and str(value) == "npu":
+        return torch.device("npu", _current.index)
+    return value

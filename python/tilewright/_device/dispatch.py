@@ -1,0 +1,266 @@
+"""Runs torch's operators on npu tensors: relabel the memory as the CPU's, run the CPU kernel, relabel back."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from tilewright._device import capture, devices, formats, internals
+from tilewright._device.internals import Operator, on_device, on_host
+from tilewright._notice import notice
+
+_HALF_TYPES = (torch.float16, torch.bfloat16)
+_PRODUCTS = frozenset(
+    [
+        "mm",
+        "bmm",
+        "addmm",
+        "baddbmm",
+        "addbmm",
+        "mv",
+        "addmv",
+        "dot",
+        "vdot",
+        "convolution",
+        "convolution_backward",
+    ]
+)
+_MIXES_DEVICES = frozenset(
+    ["copy", "index", "index_put", "_index_put_impl", "_ctc_loss", "_ctc_loss_backward"]
+)
+_METADATA_ONLY = frozenset(["set", "is_set_to"])
+_ALLOCATES_ONLY = frozenset(["empty", "empty_strided"])
+# torch's generic versions of these call for kernels that only a C++ backend can supply, or take several trips.
+_TAKEN_FROM_COMPOSITES = ("copy_", "_to_copy", "clone", "convolution", "convolution_backward")
+
+_Slot = int | str  # An argument's position, or its keyword.
+
+
+def register(aten: torch.library.Library, every_namespace: torch.library.Library) -> None:
+    special: dict[str, Callable[..., Any]] = {
+        "resize_": _resize,
+        "set_": lambda tensor: tensor.set_(tensor.new_empty(0)),
+        "record_stream": lambda tensor, stream: None,
+        "_efficientzerotensor": torch.zeros,
+    }
+    for name in internals.composites_with_cpu_kernels().union(_TAKEN_FROM_COMPOSITES).difference(special):
+        aten.impl(name, functools.partial(_run_named, name), "PrivateUse1")
+    for name, kernel in special.items():
+        aten.impl(name, kernel, "PrivateUse1")
+    every_namespace.fallback(_run, "PrivateUse1")
+    for function in (_run, _run_named, _resize):
+        internals.hide_from_compiler(function)
+
+
+def aten_operator(name: str) -> Operator:
+    packet, _, overload = name.partition(".")
+    operator: Operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
+    return operator
+
+
+def _run(operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
+    with internals.no_torch_function():
+        return _kernel(operator)(args, kwargs)
+
+
+def _run_named(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    with internals.no_torch_function():
+        return _kernel(name)(args, kwargs)
+
+
+@functools.cache
+def _kernel(operator: Operator | str) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
+    resolved = aten_operator(operator) if isinstance(operator, str) else operator
+    kernel = _HostKernel(resolved)
+    is_view = any(r.alias_info and not r.alias_info.is_write for r in internals.schema(resolved).returns)
+    if is_view or kernel.family in _METADATA_ONLY:
+        return lambda args, kwargs: internals.run_cpu_kernel(resolved, *args, **kwargs)
+    return kernel
+
+
+class _HostKernel:
+    """One operator's npu kernel, with what it needs from the schema worked out once."""
+
+    def __init__(self, operator: Operator) -> None:
+        schema = internals.schema(operator)
+        name = schema.name.removeprefix("aten::")
+        slots: list[_Slot] = [a.name if a.kwarg_only else i for i, a in enumerate(schema.arguments)]
+        arguments = list(zip(slots, schema.arguments, strict=True))
+        self.operator = operator
+        self.family = name.removesuffix("_")
+        self.written = [slot for slot, a in arguments if a.alias_info and a.alias_info.is_write]
+        self.rejects_numbers = (
+            []
+            if internals.takes_numbers_as_tensors(name)
+            else [slot for slot, a in arguments if isinstance(slot, int) and str(a.type) == "Tensor"]
+        )
+
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        call = _Call(self.family)
+        host_args = [call.to_host(value) for value in args]
+        host_kwargs = {name: call.to_host(value) for name, value in kwargs.items()}
+        index = call.result_index(kwargs)
+        if "device" in kwargs and index is not None:
+            host_kwargs["device"] = "cpu"
+        for slot in self.rejects_numbers:
+            if slot < len(args) and isinstance(args[slot], (int, float, complex)):
+                host_args[slot] = _number_as_tensor(args[slot], call.aliases[0][1])
+
+        recorder = capture.active()
+        written = self._written(args, kwargs) if self.written else []
+        if recorder:
+            for tensor in written:
+                recorder.preserve(tensor)
+        overlapping = call.overlapping_inputs(written) if written else []
+        result = self._compute(host_args, host_kwargs, overlapping)
+        if recorder and self.family not in _ALLOCATES_ONLY:
+            self._record(recorder, lambda: self._compute(host_args, host_kwargs, overlapping), result)
+
+        if written:
+            call.adopt_resized(written)
+        result = call.from_host(result, index)
+        if self.family in ("_to_copy", "clone") and index is not None and result.dtype == args[0].dtype:
+            formats.set_format(result, formats.format_of(args[0]))
+        return result
+
+    def _written(self, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
+        given = {**dict(enumerate(args)), **kwargs}
+        return list(_tensors_in([given.get(slot) for slot in self.written]))
+
+    def _compute(self, args: list[Any], kwargs: dict[str, Any], overlapping: list[torch.Tensor]) -> Any:
+        if overlapping:
+            # The aliases have separate storages, so torch cannot see that the output runs over an input.
+            args = [value.clone() if any(value is t for t in overlapping) else value for value in args]
+        if self.family in _PRODUCTS and args[0].dtype in _HALF_TYPES:
+            return self._accumulate_in_float(args, kwargs)
+        return self.operator(*args, **kwargs)
+
+    def _accumulate_in_float(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        half = args[0].dtype
+        if any(tensor.dtype != half for tensor in _tensors_in(args)):
+            return self.operator(*args, **kwargs)  # torch words the refusal.
+
+        def widen(value: Any) -> Any:
+            return value.float() if isinstance(value, torch.Tensor) and value.dtype == half else value
+
+        result = self.operator(*map(widen, args), **{name: widen(value) for name, value in kwargs.items()})
+        if self.written:
+            return self._written(args, kwargs)[0].resize_(result.shape).copy_(result)
+        if isinstance(result, tuple):
+            return tuple(None if part is None else part.to(half) for part in result)
+        return result.to(half)
+
+    def _record(self, recorder: capture.Recorder, compute: Callable[[], Any], result: Any) -> None:
+        if isinstance(result, (int, float, complex)):
+            notice("a value read from the npu during graph capture is frozen; the chip refuses such a read")
+            return
+
+        def replay() -> None:
+            for kept, fresh in zip(_tensors_in(result), _tensors_in(compute()), strict=True):
+                if kept is not fresh:
+                    kept.copy_(fresh)
+
+        recorder.record(replay)
+
+
+class _Call:
+    """The tensors of one call, each npu tensor beside its host alias."""
+
+    __slots__ = ("aliases", "family", "host_tensor")
+
+    def __init__(self, family: str) -> None:
+        self.family = family
+        self.aliases: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self.host_tensor: torch.Tensor | None = None
+
+    def to_host(self, value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            if value.is_cpu:
+                if value.dim():
+                    self.host_tensor = value
+                return value
+            # An alias cannot grow, and an empty `out=` is there to be grown.
+            alias = on_host(value) if value.numel() else torch.empty(value.shape, dtype=value.dtype)
+            self.aliases.append((value, alias))
+            return alias
+        if isinstance(value, (list, tuple)):
+            return [self.to_host(item) for item in value]
+        return value
+
+    def result_index(self, kwargs: dict[str, Any]) -> int | None:
+        """The npu device that the results belong to, or `None` if they leave the npu."""
+        target = kwargs.get("device")
+        if target is not None:
+            return devices.index_of(target) if target.type == "npu" else None
+        if not self.aliases:
+            return devices.current_device()
+        first = self.aliases[0][0]
+        index = first.get_device()
+        if self.family not in _MIXES_DEVICES:
+            stranger = self.host_tensor
+            for tensor, _ in self.aliases:
+                if tensor.get_device() != index:
+                    stranger = tensor
+            if stranger is not None:
+                raise RuntimeError(
+                    f"Expected all tensors to be on the same device, but {self.family} got {first.device} "
+                    f"and {stranger.device}. Move one of them with .to(device)."
+                )
+        return index
+
+    def overlapping_inputs(self, written: list[torch.Tensor]) -> list[torch.Tensor]:
+        target = written[0]
+        return [
+            alias
+            for tensor, alias in self.aliases
+            if internals.share_storage(tensor, target) and not any(tensor is output for output in written)
+        ]
+
+    def adopt_resized(self, written: list[torch.Tensor]) -> None:
+        """Gives each output the shape, and if need be the memory, that the CPU kernel left its alias with."""
+        for tensor, alias in self.aliases:
+            if tensor.shape != alias.shape and any(tensor is output for output in written):
+                if tensor.numel():
+                    tensor.as_strided_(alias.shape, alias.stride())
+                else:
+                    tensor.set_(on_device(alias, tensor.get_device()))
+
+    def from_host(self, value: Any, index: int | None) -> Any:
+        if isinstance(value, torch.Tensor):
+            for tensor, alias in self.aliases:
+                if value is alias:
+                    return tensor
+            if index is None or self.family == "copy":
+                return value
+            return on_device(value, index)
+        if isinstance(value, (list, tuple)):
+            return type(value)([self.from_host(item, index) for item in value])
+        return value
+
+
+def _tensors_in(value: Any) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from _tensors_in(item)
+
+
+def _number_as_tensor(number: Any, beside: torch.Tensor) -> torch.Tensor:
+    """torch unwraps the 3 of `x % 3` on the way to Python, and few operators take it back as a number."""
+    return torch.scalar_tensor(number, dtype=torch.result_type(beside, number))
+
+
+def _resize(tensor: torch.Tensor, size: Any, *, memory_format: Any = None) -> torch.Tensor:
+    with internals.no_torch_function():
+        if tensor.shape == tuple(size) and memory_format is None:
+            return tensor
+        layout = torch.empty(size, device="meta", memory_format=memory_format)
+        held = tensor.untyped_storage().nbytes() // tensor.element_size()
+        needed = int(tensor.storage_offset()) + layout.numel()
+        if needed > held:
+            grown = tensor.new_empty(needed)
+            on_host(grown)[:held] = on_host(tensor.as_strided((held,), (1,), 0))
+            tensor.set_(grown.untyped_storage(), tensor.storage_offset(), (0,), (1,))
+        return tensor.as_strided_(layout.shape, layout.stride())

@@ -1,0 +1,133 @@
+"""Every private torch interface that the device leans on. A new torch release breaks this module or none."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+import torch.utils._device
+from torch._C import (
+    DisableTorchFunction,
+    _dispatch_get_registrations_for_dispatch_key,
+    _from_dlpack,
+    _is_alias_of,
+    _set_conj,
+    _set_neg,
+    _should_allow_numbers_as_tensors,
+    _to_dlpack,
+)
+from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
+from torch._ops import OpOverload
+from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
+
+Operator = OpOverload
+no_torch_function = DisableTorchFunction
+share_storage = _is_alias_of
+
+_DLPACK_CPU = 1
+_DLPACK_PRIVATE_USE = 12
+_DLTENSOR_DEVICE_OFFSET = 8
+_DLDevice = ctypes.c_int32 * 2
+# A prototype of our own: `ctypes.pythonapi`'s function objects are shared with every other library.
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_CPU_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
+_AUTOCAST_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)
+
+
+def on_host(tensor: torch.Tensor) -> torch.Tensor:
+    """A CPU tensor on the same memory, outside autograd."""
+    return _relabel(tensor, _DLPACK_CPU, 0)
+
+
+def on_device(tensor: torch.Tensor, index: int) -> torch.Tensor:
+    """An npu tensor on the same memory, outside autograd."""
+    return _relabel(tensor, _DLPACK_PRIVATE_USE, index)
+
+
+def _relabel(tensor: torch.Tensor, device_type: int, index: int) -> torch.Tensor:
+    capsule = _to_dlpack(tensor)
+    device = _DLDevice.from_address(_capsule_pointer(capsule, b"dltensor") + _DLTENSOR_DEVICE_OFFSET)
+    device[0] = device_type
+    device[1] = index
+    alias = _from_dlpack(capsule)
+    if tensor.is_conj():
+        _set_conj(alias, True)
+    if tensor.is_neg():
+        _set_neg(alias, True)
+    return alias
+
+
+def register_backend(module: ModuleType) -> None:
+    """Names torch's private-use backend `npu`, with `module` as `torch.npu`."""
+    # The first backward starts a thread for each device that exists, and from then on a forked child
+    # cannot run one. So it happens now, while there is no device.
+    with torch.inference_mode(False), torch.enable_grad():
+        torch.ones((), device="cpu", requires_grad=True).backward()
+    _setup_privateuseone_for_python_backend("npu", module)
+
+    run_backward = torch.autograd.graph._engine_run_backward
+
+    @functools.wraps(run_backward)
+    def run_on_calling_thread(*args: Any, **kwargs: Any) -> Any:
+        with torch.autograd.set_multithreading_enabled(False):
+            return run_backward(*args, **kwargs)
+
+    for owner in (torch.autograd, torch.autograd.graph):
+        setattr(owner, run_backward.__name__, run_on_calling_thread)
+
+
+def schema(operator: Operator) -> torch.FunctionSchema:
+    return operator._schema
+
+
+def takes_numbers_as_tensors(name: str) -> bool:
+    return _should_allow_numbers_as_tensors(name)
+
+
+def run_cpu_kernel(operator: Operator, *args: Any, **kwargs: Any) -> Any:
+    """Runs the CPU's kernel on npu tensors, which is sound only where it reads no data."""
+    return operator.redispatch(_CPU_KEYS, *args, **kwargs)
+
+
+def composites_with_cpu_kernels() -> set[str]:
+    """The aten overloads that torch would break into several device calls, though the CPU needs one."""
+    registered = _dispatch_get_registrations_for_dispatch_key
+    composites = {
+        *registered("CompositeExplicitAutograd"),
+        *registered("CompositeExplicitAutogradNonFunctional"),
+    }
+    both = composites.intersection(registered("CPU"))
+    return {name.removeprefix("aten::") for name in both if name.startswith("aten::")}
+
+
+def no_autocast() -> Any:
+    return torch._C._ExcludeDispatchKeyGuard(_AUTOCAST_KEYS)
+
+
+def hide_from_compiler(function: Callable[..., Any]) -> None:
+    """Keeps `torch.compile` out of a kernel that eager code calls between two compiled graphs."""
+    set_code_exec_strategy(function.__code__, _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP))
+
+
+def inductor_backend_class() -> Any:
+    return torch._TorchCompileInductorWrapper
+
+
+def register_compiler(name: str, compiler: Callable[..., Any]) -> None:
+    from torch._dynamo.backends.registry import register_backend
+
+    register_backend(compiler, name)
+
+
+def default_device() -> torch.device | None:
+    """What `torch.set_default_device` was given, with no index filled in."""
+    return torch.utils._device.CURRENT_DEVICE
+
+
+def freeze_factory_list() -> None:
+    """Makes torch list the factories that obey the default device now, before any of them is wrapped."""
+    torch.utils._device._device_constructors()

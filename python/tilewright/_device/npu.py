@@ -1,0 +1,122 @@
+"""The module that scripts know as `torch.npu` and `torch_npu.npu`."""
+
+import functools
+from types import SimpleNamespace
+
+import torch
+
+from tilewright._device.devices import (
+    DeviceLike,
+    current_device,
+    device,
+    device_count,
+    get_device_name,
+    get_device_properties,
+    is_available,
+    set_device,
+)
+from tilewright._device.graphs import NPUGraph, graph, graph_pool_handle, is_current_stream_capturing
+from tilewright._device.streams import (
+    Event,
+    Stream,
+    current_stream,
+    default_stream,
+    set_stream,
+    stream,
+    synchronize,
+)
+
+__all__ = [
+    "Event",
+    "NPUGraph",
+    "Stream",
+    "amp",
+    "config",
+    "conv",
+    "current_device",
+    "current_stream",
+    "default_stream",
+    "device",
+    "device_count",
+    "empty_cache",
+    "get_amp_supported_dtype",
+    "get_device_name",
+    "get_device_properties",
+    "get_rng_state",
+    "graph",
+    "graph_pool_handle",
+    "init",
+    "initial_seed",
+    "is_available",
+    "is_bf16_supported",
+    "is_current_stream_capturing",
+    "is_initialized",
+    "manual_seed",
+    "manual_seed_all",
+    "matmul",
+    "set_compile_mode",
+    "set_device",
+    "set_option",
+    "set_rng_state",
+    "set_stream",
+    "stream",
+    "synchronize",
+]
+
+amp = SimpleNamespace(autocast=functools.partial(torch.autocast, "npu"))
+
+# Tuning hints: they can be set, and change nothing.
+config = SimpleNamespace(allow_internal_format=True)
+matmul = SimpleNamespace(allow_hf32=False)
+conv = SimpleNamespace(allow_hf32=True)
+
+
+def set_compile_mode(jit_compile: bool = False) -> None: ...
+
+
+def set_option(option: dict[str, str]) -> None: ...
+
+
+def empty_cache() -> None: ...
+
+
+def init() -> None: ...
+
+
+def is_initialized() -> bool:
+    return True
+
+
+def _is_in_bad_fork() -> bool:
+    """`torch.manual_seed` asks this. The device survives a fork."""
+    return False
+
+
+def is_bf16_supported() -> bool:
+    return True
+
+
+def get_amp_supported_dtype() -> list[torch.dtype]:
+    return [torch.float16, torch.bfloat16]
+
+
+# Every device draws from the CPU's generator.
+
+
+def manual_seed(seed: int) -> None:
+    torch.default_generator.manual_seed(int(seed))
+
+
+manual_seed_all = manual_seed
+
+
+def initial_seed() -> int:
+    return torch.initial_seed()
+
+
+def get_rng_state(device: DeviceLike = "npu") -> torch.Tensor:
+    return torch.get_rng_state()
+
+
+def set_rng_state(new_state: torch.Tensor, device: DeviceLike = "npu") -> None:
+    torch.set_rng_state(new_state)
