@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "tile/binders.h"
+#include "tile/blocks.h"
+#include "tile/measure.h"
+#include "tile/pipeline.h"
+
+namespace tilewright {
+namespace {
+
+/// Applies `Compute`, which takes blocks of any strides, to `N` operands. If the op has one fewer, `out` is
+/// the last.
+template <size_t N, typename Compute>
+class Elementwise final : public TileOp {
+ public:
+  Elementwise(const Op& op, Compute compute) : name_(op.info->name), compute_(std::move(compute)) {}
+
+  void measure(Inputs inputs, Tile& out, bool into) const override {
+    measure_broadcast(name_, inputs, out, into);
+  }
+
+  void run(Inputs inputs, const Tile& out) const override {
+    std::array<const Tile*, N> operands{};
+    for (size_t i = 0; i < N; ++i) operands[i] = i < inputs.size() ? inputs[i] : &out;
+    for_each_block(operands, out, compute_);
+  }
+
+ private:
+  std::string_view name_;
+  Compute compute_;
+};
+
+template <size_t N, typename Compute>
+std::unique_ptr<TileOp> bind(const Op& op, Compute compute) {
+  return std::make_unique<Elementwise<N, Compute>>(op, std::move(compute));
+}
+
+}  // namespace
+
+std::unique_ptr<TileOp> bind_map(const Op& op, const Kernels& kernels) {
+  const Function function = op.info->function;
+  const Pipeline pipeline = Pipeline::map(kernels, function, operand_dtype(op));
+  return arity_of(function) == 1 ? bind<1>(op, pipeline) : bind<2>(op, pipeline);
+}
+
+std::unique_ptr<TileOp> bind_select(const Op& op, const Kernels& kernels) {
+  return bind<3>(op, Pipeline::select(kernels, written_type(op).dtype));
+}
+
+std::unique_ptr<TileOp> bind_cast(const Op& op, const Kernels& kernels) {
+  return bind<1>(op, Pipeline::cast(kernels, {operand_dtype(op), written_type(op).dtype, conversion_of(op)}));
+}
+
+std::unique_ptr<TileOp> bind_copy(const Op& op, const Kernels& kernels) {
+  return bind<1>(op, kernels.copy(bytes_of(operand_dtype(op))));
+}
+
+std::unique_ptr<TileOp> bind_atomic_add(const Op& op, const Kernels& kernels) {
+  return bind<2>(op, Pipeline::map(kernels, Function::Add, operand_dtype(op)));
+}
+
+}  // namespace tilewright
