@@ -64,6 +64,34 @@ class Kernel:
     def written_parameters(self) -> list[bool]:
         """For each parameter, whether any op may write its memory."""
 
+    def assign_cores(
+        self,
+        *,
+        chip: str = "a3",
+        split: bool = False,
+        synchronise: bool = False,
+        reuse_memory: bool = False,
+        halve: bool = False,
+        workspaces: Sequence[int] = (),
+    ) -> list[int]:
+        """Turns each `mixed` op into `cores`, and gives each on-chip `alloc` a space and an address, in place.
+
+        Call it before `optimize`. An op that touches on-chip memory always goes to the core that has that memory.
+        Copies from "acc" to "vec" (which may be a `cast`) and from "vec" to "mat" are written as one op.
+
+        Args:
+            chip: "a2", "a3" or "a5".
+            split: Outside `on`, a flag or barrier follows the op before it instead of running on every core.
+            synchronise: Adds cross-core flags between the writer and the reader of each workspace.
+            reuse_memory: Buffers whose lives do not overlap share addresses.
+            halve: The "vec" buffers are written for a whole tile, of which each lane takes half.
+            workspaces: The positions of the parameters through which the cube and vector cores hand data over.
+
+        Returns:
+            For each parameter, how many times its declared size it must hold: a pipeline keeps a copy of its
+            workspaces for each stage.
+        """
+
     def optimize(self) -> None:
         """Runs the passes that make the kernel quick to execute, in place."""
 

@@ -36,6 +36,7 @@ enum class OpKind : uint8_t {
   UnpackBits,
   // Buffers and views.
   Alloc,
+  Pin,
   Slice,
   SetValid,
   Reshape,
@@ -59,6 +60,8 @@ enum class OpKind : uint8_t {
   Task,
   Blocks,
   Cores,
+  Mixed,
+  On,
   // Synchronisation.
   SetFlag,
   WaitFlag,
@@ -76,6 +79,9 @@ enum class Bounds : uint8_t { Check, Clamp, Unchecked };
 enum class Combine : uint8_t { Replace, Add, Mul };
 enum class Pipe : uint8_t { S, V, M, MTE1, MTE2, MTE3, FIX, All };
 enum class CrossScope : uint8_t { Kind, Lanes, Group };
+enum class Core : uint8_t { Cube, Vector };
+enum class Family : uint8_t { Shared, Fragment };
+enum class LoopKind : uint8_t { Serial, Parallel, Pipelined };
 enum class CoreSet : uint8_t { All, Cube, Vector };
 
 /// What passes ask of an op, so that they need not list ops.

@@ -17,6 +17,7 @@ AttributeInfo word(std::string_view name, const std::vector<std::string_view>& c
   return {name, std::string(choices.front()), choices};
 }
 AttributeInfo pipe(std::string_view name) { return word(name, {"s", "v", "m", "mte1", "mte2", "mte3", "fix", "all"}); }
+AttributeInfo origin() { return word("origin", {"authored", "dialect", "ours"}); }
 AttributeInfo space() { return word("space", {kSpaceNames.begin(), kSpaceNames.end()}); }
 AttributeInfo dtype() {
   std::vector<std::string_view> names(kDTypes.size());
@@ -152,8 +153,11 @@ std::vector<OpInfo> make_table() {
    .doc = "Expands each u8 of the last axis into eight bools, lowest bit first."},
 
   {.name = "alloc", .kind = K::Alloc, .operands = "sizes*", .infer = infer::alloc,
-   .attributes = {dtype(), space(), integer("address", -1)},
-   .doc = "A new row-major buffer of undefined contents. With an `address`, those bytes of the core's `space`."},
+   .attributes = {dtype(), space(), integer("address", -1), word("family", {"shared", "fragment"}), integer("copies", 1)},
+   .doc = "A new row-major buffer of undefined contents. With an `address`, those bytes of the core's `space`. For "
+          "placement, `family` narrows an undecided space, and room is kept for that many `copies`."},
+  {.name = "pin", .kind = K::Pin, .operands = "view", .infer = infer::nothing, .traits = kEffect,
+   .attributes = {integer("address")}, .doc = "Asks placement to put the view's buffer at that byte of its space."},
   {.name = "slice", .kind = K::Slice, .operands = "view, offsets*, sizes*, valid*", .infer = infer::slice,
    .traits = kAliases, .attributes = {word("bounds", {"check", "clamp", "unchecked"})},
    .doc = "A window. `clamp` cuts its valid box to the source's. `check` does too, but fails if the box leaves "
@@ -187,8 +191,10 @@ std::vector<OpInfo> make_table() {
   {.name = "set", .kind = K::Set, .operands = "variable, x", .infer = infer::set, .traits = kEffect,
    .doc = "Assigns a variable. A view is not copied, and its buffer stays alive."},
   {.name = "for", .kind = K::For, .operands = "start, stop, step", .infer = infer::loop, .traits = kEffect,
-   .attributes = {word("kind", {"serial", "parallel", "pipelined"}), integer("stages")}, .regions = {1},
-   .doc = "Counts as Python's range does. `kind` records the author's claim; iterations keep their order."},
+   .attributes = {word("kind", {"serial", "parallel", "pipelined"}), integer("stages"), integer("interval", 1)},
+   .regions = {1},
+   .doc = "Counts as Python's range does. `kind` records the author's claim; iterations keep their order. A pipeline "
+          "has `stages` iterations in flight, and signals between cores once in each `interval`."},
   {.name = "while", .kind = K::While, .operands = "", .infer = infer::nothing, .traits = kEffect, .regions = {0},
    .doc = "Repeats until a `break`. A core that repeats itself exactly sleeps until the memory it read changes."},
   {.name = "if", .kind = K::If, .operands = "condition", .infer = infer::condition, .traits = kEffect, .regions = {0, 0},
@@ -205,19 +211,27 @@ std::vector<OpInfo> make_table() {
    .doc = "Runs its region concurrently for each block number, and waits for them all."},
   {.name = "cores", .kind = K::Cores, .operands = "", .infer = infer::nothing, .traits = kEffect | kForks, .regions = {0, 1},
    .doc = "Runs the first region on a cube core and the second on two vector cores, given their lane, concurrently."},
+  {.name = "mixed", .kind = K::Mixed, .operands = "", .infer = infer::nothing, .traits = kEffect | kForks, .regions = {1},
+   .doc = "One text for a cube core and two vector cores, given their lane. `assign_cores` makes `cores` of it."},
+  {.name = "on", .kind = K::On, .operands = "", .infer = infer::nothing, .traits = kEffect,
+   .attributes = {word("core", {"cube", "vector"})}, .regions = {0},
+   .doc = "Keeps a part of a `mixed` region to one kind of core."},
 
   {.name = "set_flag", .kind = K::SetFlag, .operands = "id", .infer = infer::one_integer, .traits = kEffect | kSynchronises,
-   .attributes = {pipe("source"), pipe("target")}, .doc = "Raises a flag of this core once the source pipe drains."},
+   .attributes = {pipe("source"), pipe("target"), origin()},
+   .doc = "Raises a flag of this core once the source pipe drains."},
   {.name = "wait_flag", .kind = K::WaitFlag, .operands = "id", .infer = infer::one_integer, .traits = kEffect | kSynchronises,
-   .attributes = {pipe("source"), pipe("target")}, .doc = "Holds the target pipe until the flag is raised, and lowers it."},
+   .attributes = {pipe("source"), pipe("target"), origin()},
+   .doc = "Holds the target pipe until the flag is raised, and lowers it."},
   {.name = "barrier", .kind = K::Barrier, .operands = "", .infer = infer::nothing, .traits = kEffect | kSynchronises,
-   .attributes = {pipe("pipe")}, .doc = "Drains one pipe of this core, or all of them."},
+   .attributes = {pipe("pipe"), origin()}, .doc = "Drains one pipe of this core, or all of them."},
   {.name = "set_cross_flag", .kind = K::SetCrossFlag, .operands = "id", .infer = infer::one_integer,
-   .traits = kEffect | kSynchronises, .attributes = {pipe("pipe"), word("scope", {"kind", "lanes", "group"})},
+   .traits = kEffect | kSynchronises, .attributes = {pipe("pipe"), word("scope", {"kind", "lanes", "group"}), origin()},
    .doc = "Counted signal. `group`: a cube core releases both its vector cores, or both release it. `lanes` and "
           "`kind`: once both lanes, or all cores of this kind, have signalled, each is released."},
   {.name = "wait_cross_flag", .kind = K::WaitCrossFlag, .operands = "id", .infer = infer::one_integer,
-   .traits = kEffect | kSynchronises, .doc = "Holds this core until it is released on that flag."},
+   .traits = kEffect | kSynchronises, .attributes = {origin()},
+   .doc = "Holds this core until it is released on that flag."},
   {.name = "sync_all", .kind = K::SyncAll, .operands = "", .infer = infer::nothing, .traits = kEffect | kSynchronises,
    .attributes = {word("cores", {"all", "cube", "vector"})}, .doc = "A barrier across those cores of every block."},
 
