@@ -11,14 +11,13 @@
 #include "simd/gemm_pack.h"
 #include "simd/isa.h"
 
-// A block of `a`, one run deep, is packed into L2. Then each narrow panel of `b` is packed into L1, and meets the
-// block a few rows at a time, with their sums in registers.
+// A block of `a`, one run deep, is packed into L2. Then `b` is packed a span of columns at a time. Each narrow
+// panel of the span stays in L1 while it meets the block, a strip of rows at a time, with their sums in registers.
 
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simd::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
 constexpr int kPanelVectors = 2;
 constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
 /// As many rows as leave a few registers free beside their sums.
@@ -28,7 +27,10 @@ constexpr int64_t kBlockRows = 256;
 constexpr int64_t kBlockPitch = kGemmRun + kCacheLine / 4;
 constexpr int64_t kCorrectionWord = kGemmRun;
 constexpr int64_t kBlockWords = kBlockRows * kBlockPitch;
-constexpr int64_t kPanelWords = kGemmRun * kPanelColumns;
+/// A row-major `b` is packed in wide spans, because memory is slow to read in short pieces.
+constexpr int64_t kWideSpan = 256;
+constexpr int64_t kWidePitch = kWideSpan + kCacheLine / 4;
+constexpr int64_t kSpanWords = kGemmRun * kWidePitch;
 
 constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 
@@ -70,6 +72,7 @@ class Prefetcher {
 /// A packed panel of `b`, and where its products go.
 struct Panel {
   const uint32_t* words;
+  int64_t pitch;
   int64_t depth_words;
   int64_t columns;
   Matrix c;
@@ -78,7 +81,8 @@ struct Panel {
 
 template <typename Sum>
 HWY_INLINE void write_vector(Words sums, std::byte* target, bool accumulate) {
-  if (accumulate) sums = lanes_as<uint32_t>(hn::Add(lanes_as<Sum>(load_widened<uint32_t>(target)), lanes_as<Sum>(sums)));
+  if (accumulate)
+    sums = lanes_as<uint32_t>(hn::Add(lanes_as<Sum>(load_widened<uint32_t>(target)), lanes_as<Sum>(sums)));
   hn::StoreU(lanes_as<uint8_t>(sums), hn::ScalableTag<uint8_t>(), reinterpret_cast<uint8_t*>(target));
 }
 
@@ -126,7 +130,7 @@ HWY_NOINLINE void multiply_strip(const uint32_t* block, const Panel& panel, int6
 
   Prefetcher prefetcher = ahead;
   const uint32_t* end = a + panel.depth_words;
-  for (const uint32_t* b = panel.words; a != end; ++a, b += kPanelColumns) {
+  for (const uint32_t* b = panel.words; a != end; ++a, b += panel.pitch) {
     prefetcher.advance();
     const Words left = hn::Load(kWords, b);
     const Words right = hn::Load(kWords, b + kLanes);
@@ -163,88 +167,72 @@ void multiply_panel(const uint32_t* block, int64_t rows, const Panel& panel, Pre
   if (row < rows) multiply_strip<Format, 1>(block, panel, row, ahead);
 }
 
-/// Whether packed bf16 hold a value so small that a product or a sum could be denormal. From 2^-56 up, every
-/// product is a multiple of the smallest normal f32.
-[[maybe_unused]] bool may_underflow(const uint32_t* words, int64_t rows, int64_t pitch, int64_t row_words) {
-  constexpr uint16_t kSmallestSafe = (127 - 56) << 7;
-  const hn::ScalableTag<uint16_t> halves;
-  // Doubling drops the sign, and subtracting 1 then sends zero to the top of the range.
-  auto smallest = hn::Set(halves, UINT16_MAX);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t word = 0; word < row_words; word += kLanes) {
-      const auto values = lanes_as<uint16_t>(hn::Load(kWords, words + row * pitch + word));
-      smallest = hn::Min(smallest, hn::Sub(hn::Add(values, values), hn::Set(halves, 1)));
-    }
-  }
-  return !hn::AllFalse(halves, hn::Lt(smallest, hn::Set(halves, 2 * kSmallestSafe - 1)));
-}
-
 /// Packs the block. False if the format cannot multiply it exactly.
 template <typename Format>
 bool pack_block(const Lines& lines, uint32_t* block) {
-  pack(Format(), lines, {block, Layout::Along, kBlockPitch});
-  [[maybe_unused]] const int64_t depth_words = divide_up(lines.depth, Format::kGroup);
-  if constexpr (std::is_same_v<Format, Bf16Format>) return !may_underflow(block, lines.count, kBlockPitch, depth_words);
+  const bool exact = pack(Format(), lines, {block, Layout::Along, kBlockPitch});
   if constexpr (std::is_same_v<Format, I8Format>) {
     for (uint32_t* row = block; row != block + lines.count * kBlockPitch; row += kBlockPitch) {
       Words excess = hn::Zero(kWords);
-      for (int64_t word = 0; word < depth_words; word += kLanes) {
+      for (int64_t word = 0; word * Format::kGroup < lines.depth; word += kLanes) {
         excess = Format::step(excess, hn::Load(kWords, row + word), hn::Set(kWords, Format::kBias));
       }
       row[kCorrectionWord] = 0 - hn::GetLane(hn::SumOfLanes(kWords, excess));
     }
   }
-  return true;
+  return exact;
 }
 
-/// Packs a panel. False if the format cannot multiply it exactly.
+/// Packs a span. False if the format cannot multiply it exactly.
 template <typename Format>
-bool pack_panel(const Lines& lines, uint32_t* panel) {
-  [[maybe_unused]] const int64_t words = divide_up(lines.depth, Format::kGroup) * kPanelColumns;
-  // Stale words in unused columns could be denormals, which are slow.
-  if (lines.count < kPanelColumns) std::fill_n(panel, words, 0);
-  pack(Format(), lines, {panel, Layout::Across, kPanelColumns});
-  if constexpr (std::is_same_v<Format, Bf16Format>) return !may_underflow(panel, 1, 0, words);
-  if constexpr (std::is_same_v<Format, I8Format>) {
-    for (uint32_t* word = panel; word != panel + words; word += kLanes) {
-      hn::Store(hn::Xor(hn::Load(kWords, word), hn::Set(kWords, Format::kBias)), kWords, word);
+bool pack_span(const Lines& lines, uint32_t* span, int64_t pitch) {
+  if (const int64_t ragged = lines.count % kPanelColumns; ragged != 0) {
+    // Stale words in unused columns could be denormals, which are slow.
+    for (int64_t word = 0; word * Format::kGroup < lines.depth; ++word) {
+      std::fill_n(span + word * pitch + lines.count - ragged, kPanelColumns, 0);
     }
   }
-  return true;
+  return pack(Format(), lines, {span, Layout::Across, pitch});
 }
 
-/// What follows the `span` columns from `column` on, in the run at `start`.
-Prefetcher following(const Gemm& problem, int64_t start, int64_t run, int64_t column, int64_t span) {
-  column += span;
+/// The span of `b` after the one at `start` and `column`. If `b` is a window on a larger matrix, the likeliest
+/// successor of its last span is the next window along the depth.
+Prefetcher following(const Gemm& problem, int64_t start, int64_t column, int64_t width) {
+  const Matrix& b = problem.b;
+  const int64_t run = std::min(kGemmRun, problem.depth);
+  column += width;
   if (column >= problem.columns) {
     column = 0;
-    start += run;
+    start = std::min(start + run, problem.depth);
   }
-  if (start >= problem.depth) return {};
-  return {problem.b.from(start, column), std::min(run, problem.depth - start), std::min(span, problem.columns - column)};
+  const bool window = b.row_stride > problem.columns || b.column_stride > problem.depth;
+  if (start == problem.depth && !window) return {};
+  return {b.from(start, column), run, std::min(width, problem.columns - column)};
 }
-
-/// Integer sums are exact in any order, so their runs fill the block.
-template <typename Format>
-constexpr int64_t kRunOf = std::is_same_v<typename Format::Sum, float> ? kGemmRun : kGemmRun * Format::kGroup;
 
 /// Adds the run of products at `start`, for at most `kBlockRows` rows and the columns from `column` on.
 template <typename Format>
 void multiply_run(const Gemm& problem, int64_t start, int64_t column, uint32_t* workspace) {
   uint32_t* block = workspace;
-  uint32_t* panel = workspace + kBlockWords;
-  const int64_t depth = std::min(kRunOf<Format>, problem.depth - start);
-  const int64_t span = problem.b.column_stride == 1 ? 512 / bytes_of(problem.b.dtype) : kPanelColumns;
-  Prefetcher ahead;
+  uint32_t* span = workspace + kBlockWords;
+  const int64_t depth = std::min(kGemmRun, problem.depth - start);
+  const bool wide = problem.b.column_stride == 1;
+  const int64_t width = wide ? kWideSpan : kPanelColumns;
+  const int64_t pitch = wide ? kWidePitch : kPanelColumns;
   const bool exact = pack_block<Format>({problem.a.from(0, start), problem.rows, depth}, block);
-  for (; exact && column < problem.columns; column += kPanelColumns) {
-    const int64_t columns = std::min(kPanelColumns, problem.columns - column);
-    if (column % span == 0) ahead = following(problem, start, kRunOf<Format>, column, span);
-    if (!pack_panel<Format>({problem.b.from(start, column).transposed(), columns, depth}, panel)) break;
-    multiply_panel<Format>(block, problem.rows,
-                           {panel, divide_up(depth, Format::kGroup), columns, problem.c.from(0, column),
-                            problem.accumulate || start > 0},
-                           ahead);
+  for (; exact && column < problem.columns; column += width) {
+    const int64_t columns = std::min(width, problem.columns - column);
+    if (!pack_span<Format>({problem.b.from(start, column).transposed(), columns, depth}, span, pitch)) break;
+    Prefetcher ahead = following(problem, start, column, width);
+    for (int64_t first = 0; first < columns; first += kPanelColumns) {
+      const Panel panel = {.words = span + first,
+                           .pitch = pitch,
+                           .depth_words = divide_up(depth, Format::kGroup),
+                           .columns = std::min(kPanelColumns, columns - first),
+                           .c = problem.c.from(0, column + first),
+                           .accumulate = problem.accumulate || start > 0};
+      multiply_panel<Format>(block, problem.rows, panel, ahead);
+    }
   }
   if constexpr (std::is_same_v<Format, Bf16Format>) {
     if (column < problem.columns) multiply_run<F32Format>(problem, start, column, workspace);
@@ -258,7 +246,7 @@ void multiply(const Gemm& problem, uint32_t* workspace) {
     part.a = problem.a.from(row, 0);
     part.c = problem.c.from(row, 0);
     part.rows = std::min(kBlockRows, problem.rows - row);
-    for (int64_t start = 0; start < problem.depth; start += kRunOf<Format>) {
+    for (int64_t start = 0; start < problem.depth; start += kGemmRun) {
       multiply_run<Format>(part, start, 0, workspace);
     }
   }
@@ -289,7 +277,7 @@ void gemm(const Gemm& given, std::byte* workspace) {
   fastest_for(problem.a.dtype, problem.b.dtype, problem.c.dtype)(problem, reinterpret_cast<uint32_t*>(workspace));
 }
 
-constexpr GemmKernels kKernels = {gemm, (kBlockWords + kPanelWords) * sizeof(uint32_t)};
+constexpr GemmKernels kKernels = {gemm, (kBlockWords + kSpanWords) * sizeof(uint32_t)};
 
 }  // namespace
 }  // namespace tilewright::simd::HWY_NAMESPACE

@@ -78,26 +78,54 @@ struct ReadIntegerPairs {
 };
 
 /// Two bf16 to a word, the earlier in the upper half, which the dot product takes first.
-struct ReadBf16Pairs {
+class ReadBf16Pairs {
+ public:
   static constexpr int64_t kBytes = 2;
   static constexpr int64_t kGroup = 2;
-  static HWY_INLINE Words along(const std::byte* source) { return hn::RotateRight<16>(load_widened<uint32_t>(source)); }
-  static HWY_INLINE Words across(const std::byte* source, int64_t pitch) {
-    return hn::Or(hn::ShiftLeft<16>(load_widened<uint16_t, uint32_t>(source)),
-                  load_widened<uint16_t, uint32_t>(source + pitch));
+  HWY_INLINE ReadBf16Pairs() : smallest_(hn::Set(kHalves, UINT16_MAX)) {}
+
+  HWY_INLINE Words along(const std::byte* source) { return note(hn::RotateRight<16>(load_widened<uint32_t>(source))); }
+  HWY_INLINE Words across(const std::byte* source, int64_t pitch) {
+    return note(hn::Or(hn::ShiftLeft<16>(load_widened<uint16_t, uint32_t>(source)),
+                       load_widened<uint16_t, uint32_t>(source + pitch)));
   }
+
+  /// Whether a value was so small that a product or a sum could be denormal. From 2^-56 up, every product is a
+  /// multiple of the smallest normal f32.
+  [[nodiscard]] HWY_INLINE bool may_underflow() const {
+    constexpr uint16_t kSmallestSafe = (127 - 56) << 7;
+    return !hn::AllFalse(kHalves, hn::Lt(smallest_, hn::Set(kHalves, 2 * kSmallestSafe - 1)));
+  }
+
+ private:
+  static constexpr hn::ScalableTag<uint16_t> kHalves{};
+
+  HWY_INLINE Words note(Words words) {
+    // Doubling drops the sign, and subtracting 1 then sends zero to the top of the range.
+    const auto values = lanes_as<uint16_t>(words);
+    smallest_ = hn::Min(smallest_, hn::Sub(hn::Add(values, values), hn::Set(kHalves, 1)));
+    return words;
+  }
+
+  hn::Vec<hn::ScalableTag<uint16_t>> smallest_;
 };
 
-/// Four bytes to a word.
+/// Four bytes to a word, with the bits of `flip` inverted.
 struct ReadByteQuads {
   static constexpr int64_t kBytes = 1;
   static constexpr int64_t kGroup = 4;
-  static HWY_INLINE Words along(const std::byte* source) { return load_widened<uint32_t>(source); }
-  static HWY_INLINE Words across(const std::byte* source, int64_t pitch) {
-    return hn::Or(hn::Or3(load_widened<uint8_t, uint32_t>(source),
-                          hn::ShiftLeft<8>(load_widened<uint8_t, uint32_t>(source + pitch)),
-                          hn::ShiftLeft<16>(load_widened<uint8_t, uint32_t>(source + 2 * pitch))),
-                  hn::ShiftLeft<24>(load_widened<uint8_t, uint32_t>(source + 3 * pitch)));
+  uint32_t flip;
+
+  [[nodiscard]] HWY_INLINE Words along(const std::byte* source) const {
+    return hn::Xor(load_widened<uint32_t>(source), hn::Set(kWords, flip));
+  }
+  [[nodiscard]] HWY_INLINE Words across(const std::byte* source, int64_t pitch) const {
+    Words words = hn::Set(kWords, flip);
+#pragma GCC unroll 4
+    for (int i = 0; i < kGroup; ++i) {
+      words = hn::Xor(words, hn::ShiftLeftSame(load_widened<uint8_t, uint32_t>(source + i * pitch), 8 * i));
+    }
+    return words;
   }
 };
 

@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <type_traits>
 
 #include "reference/gemm.h"
 #include "simd/gemm_formats.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simd::HWY_NAMESPACE {
+
+inline constexpr int64_t kCacheLine = 64;
 
 /// Part of an operand. Each row of `matrix` is a line: a row of a, or a column of b.
 struct Lines {
@@ -85,7 +88,7 @@ HWY_NOINLINE void stage(const Matrix& source, int64_t rows, int64_t columns, std
 
 /// Packs one square at a time, reading in the direction in which the operand is contiguous.
 template <Layout kRead, typename Reader>
-HWY_NOINLINE void pack_reading(const Reader reader, const Lines lines, const Packed packed) {
+HWY_NOINLINE void pack_squares(Reader& state, const Lines lines, const Packed packed) {
   constexpr bool kAlong = kRead == Layout::Along;
   constexpr int64_t kSquareDepth = kLanes * Reader::kGroup;
   // Rows and columns are those of memory: a row is contiguous, if anything is.
@@ -95,6 +98,7 @@ HWY_NOINLINE void pack_reading(const Reader reader, const Lines lines, const Pac
   const int64_t rows = kAlong ? lines.count : lines.depth;
   const int64_t columns = kAlong ? lines.depth : lines.count;
   std::array<std::byte, kRows * kColumns * Reader::kBytes> staged;
+  Reader reader = state;  // A local stays in registers.
 
   for (int64_t row = 0; row < rows; row += kRows) {
     for (int64_t column = 0; column < columns; column += kColumns) {
@@ -126,14 +130,39 @@ HWY_NOINLINE void pack_reading(const Reader reader, const Lines lines, const Pac
       }
     }
   }
+  state = reader;
+}
+
+/// Packs whole words of whole vectors of adjacent lines, in the order in which they lie in memory.
+template <typename Reader>
+HWY_NOINLINE void pack_in_order(Reader& state, const Lines lines, const Packed packed) {
+  constexpr int64_t kRowsAhead = 16;
+  const int64_t pitch = lines.matrix.column_stride * Reader::kBytes;
+  Reader reader = state;
+  uint32_t* target = packed.words;
+  for (int64_t k = 0; k < lines.depth; k += Reader::kGroup, target += packed.pitch) {
+    const std::byte* source = lines.matrix.data + k * pitch;
+    for (int64_t row = kRowsAhead; row < kRowsAhead + Reader::kGroup && k + row < lines.depth; ++row) {
+      for (int64_t byte = 0; byte < lines.count * Reader::kBytes; byte += kCacheLine) {
+        __builtin_prefetch(source + row * pitch + byte, 0, 2);
+      }
+    }
+    for (int64_t line = 0; line < lines.count; line += kLanes) {
+      hn::Store(reader.across(source + line * Reader::kBytes, pitch), kWords, target + line);
+    }
+  }
+  state = reader;
 }
 
 template <typename Reader>
-void pack_with(const Reader& reader, const Lines& lines, const Packed& packed) {
-  if (lines.matrix.row_stride == 1 && lines.matrix.column_stride != 1) {
-    pack_reading<Layout::Across>(reader, lines, packed);
+void pack_with(Reader&& reader, const Lines& lines, const Packed& packed) {
+  constexpr int64_t kGroup = std::remove_reference_t<Reader>::kGroup;
+  if (lines.matrix.row_stride != 1 || lines.matrix.column_stride == 1) {
+    pack_squares<Layout::Along>(reader, lines, packed);
+  } else if (packed.layout == Layout::Across && lines.count % kLanes == 0 && lines.depth % kGroup == 0) {
+    pack_in_order(reader, lines, packed);
   } else {
-    pack_reading<Layout::Along>(reader, lines, packed);
+    pack_squares<Layout::Across>(reader, lines, packed);
   }
 }
 
@@ -166,7 +195,9 @@ inline const float* small_float_values(DType dtype) {
   return tables[static_cast<size_t>(dtype)].data();
 }
 
-inline void pack(F32Format /*format*/, const Lines& lines, const Packed& packed) {
+// Each `pack` tells whether its format can multiply these values exactly.
+
+inline bool pack(F32Format /*format*/, const Lines& lines, const Packed& packed) {
   const DType dtype = lines.matrix.dtype;
   if (dtype == DType::F32) {
     pack_with(ReadSingles<uint32_t, uint32_t>(), lines, packed);
@@ -179,9 +210,10 @@ inline void pack(F32Format /*format*/, const Lines& lines, const Packed& packed)
   } else {
     pack_converting<float>(lines, packed);
   }
+  return true;
 }
 
-inline void pack(I32Format /*format*/, const Lines& lines, const Packed& packed) {
+inline bool pack(I32Format /*format*/, const Lines& lines, const Packed& packed) {
   if (bytes_of(lines.matrix.dtype) == 4) {
     pack_with(ReadSingles<uint32_t, uint32_t>(), lines, packed);
   } else if (lines.matrix.dtype == DType::I8) {
@@ -189,24 +221,30 @@ inline void pack(I32Format /*format*/, const Lines& lines, const Packed& packed)
   } else {
     pack_converting<uint32_t>(lines, packed);
   }
+  return true;
 }
 
 #if HWY_ARCH_X86
-inline void pack(I16Format /*format*/, const Lines& lines, const Packed& packed) {
+inline bool pack(I16Format /*format*/, const Lines& lines, const Packed& packed) {
   if (lines.matrix.dtype == DType::I8) {
     pack_with(ReadIntegerPairs<int8_t>(), lines, packed);
   } else {
     pack_with(ReadIntegerPairs<int16_t>(), lines, packed);
   }
+  return true;
 }
 #endif
 
-inline void pack(Bf16Format /*format*/, const Lines& lines, const Packed& packed) {
-  pack_with(ReadBf16Pairs(), lines, packed);
+inline bool pack(Bf16Format /*format*/, const Lines& lines, const Packed& packed) {
+  ReadBf16Pairs reader;
+  pack_with(reader, lines, packed);
+  return !reader.may_underflow();
 }
 
-inline void pack(I8Format /*format*/, const Lines& lines, const Packed& packed) {
-  pack_with(ReadByteQuads(), lines, packed);
+inline bool pack(I8Format /*format*/, const Lines& lines, const Packed& packed) {
+  const bool is_b = packed.layout == Layout::Across;
+  pack_with(ReadByteQuads{is_b ? I8Format::kBias : 0}, lines, packed);
+  return true;
 }
 
 }  // namespace tilewright::simd::HWY_NAMESPACE

@@ -54,8 +54,7 @@ class Matmul final : public TileOp {
     }
     Tile product = out;
     for (int position = 1; position <= out.rank; ++position) {
-      const Axis axis =
-          position > 2 ? broadcast_axis(a, b, position) : axis_from_end(position == 1 ? b : a, position);
+      const Axis axis = position > 2 ? broadcast_axis(a, b, position) : axis_from_end(position == 1 ? b : a, position);
       product.shape[out.rank - position] = axis.extent;
       product.valid[out.rank - position] = axis.valid;
     }

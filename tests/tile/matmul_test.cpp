@@ -36,7 +36,9 @@ struct Array {
     tile.data = memory.data() + 1;
   }
 
-  [[nodiscard]] int64_t slots() const { return std::ssize(memory) / bytes_of(tile.dtype) - (bytes_of(tile.dtype) == 1 ? 1 : 0); }
+  [[nodiscard]] int64_t slots() const {
+    return std::ssize(memory) / bytes_of(tile.dtype) - (bytes_of(tile.dtype) == 1 ? 1 : 0);
+  }
 
   Array& randomise(uint64_t seed) {
     std::mt19937_64 random(seed);
@@ -118,10 +120,20 @@ TEST_P(MatmulDTypes, EveryIsaGivesTheBitsOfTheReference) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Pairs, MatmulDTypes,
-                         testing::ValuesIn(std::vector<std::pair<DType, DType>>{
-                             {F32, F32}, {F16, F16}, {BF16, BF16}, {F64, F64}, {F8E4M3, F8E5M2}, {HiF8, HiF8},
-                             {I8, I8}, {U8, U8}, {I16, I16}, {I32, I32}, {I64, I64}}),
-                         [](const auto& test) { return concat(name_of(test.param.first), name_of(test.param.second)); });
+                         testing::ValuesIn(std::vector<std::pair<DType, DType>>{{F32, F32},
+                                                                                {F16, F16},
+                                                                                {BF16, BF16},
+                                                                                {F64, F64},
+                                                                                {F8E4M3, F8E5M2},
+                                                                                {HiF8, HiF8},
+                                                                                {I8, I8},
+                                                                                {U8, U8},
+                                                                                {I16, I16},
+                                                                                {I32, I32},
+                                                                                {I64, I64}}),
+                         [](const auto& test) {
+                           return concat(name_of(test.param.first), name_of(test.param.second));
+                         });
 
 TEST(Matmul, SpecialValuesAgree) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
