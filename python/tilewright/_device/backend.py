@@ -19,7 +19,18 @@ def register() -> list[torch.library.Library]:
     operators.register(vendor)
     compiler.register()
     _supply_allocators()
+    _route_accelerator_calls()
     return [aten, every_namespace, vendor]
+
+
+def _route_accelerator_calls() -> None:
+    """npu is now `torch.accelerator`'s device, but torch's C++ cannot pass these to a Python backend."""
+    vars(torch.accelerator).update(
+        synchronize=npu.synchronize,
+        empty_cache=npu.empty_cache,
+        current_device_index=npu.current_device,
+        set_device_index=npu.set_device,
+    )
 
 
 def _supply_allocators() -> None:
@@ -31,7 +42,7 @@ def _supply_allocators() -> None:
         if device is None or torch.device(device).type != "npu":
             return create(cls, *args, **kwargs)
         on_cpu = create(cls, *args, **{**kwargs, "device": "cpu"})
-        contents = torch.empty(0, dtype=torch.uint8, device="cpu").set_(on_cpu)
+        contents = internals.storage_on_host(on_cpu)
         return internals.on_device(contents, devices.index_of(torch.device(device))).untyped_storage()
 
     def empty_storage(self: torch.UntypedStorage) -> torch.UntypedStorage:
@@ -42,5 +53,5 @@ def _supply_allocators() -> None:
         return self.clone()
 
     torch.UntypedStorage.__new__ = staticmethod(create_storage)  # type: ignore[assignment]
-    torch.UntypedStorage.new = empty_storage  # type: ignore[method-assign]
-    torch.Tensor.pin_memory = pin_memory  # type: ignore[method-assign]
+    torch.UntypedStorage.new = empty_storage  # type: ignore[assignment, method-assign]
+    torch.Tensor.pin_memory = pin_memory  # type: ignore[assignment, method-assign]

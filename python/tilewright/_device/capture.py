@@ -14,7 +14,7 @@ class Recorder:
 
     def __init__(self) -> None:
         self._steps: list[Callable[[], object]] = []
-        self._before: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self._before: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def record(self, replay: Callable[[], object]) -> None:
         """Adds a step that the caller also runs now. `replay` must keep the memory that it uses alive."""
@@ -26,15 +26,16 @@ class Recorder:
         On the chip a capture runs nothing. Here it runs everything, to learn the results' shapes, and then
         puts back what it overwrote.
         """
-        from tilewright._device.internals import on_host
+        from tilewright._device.internals import storage_on_host
 
-        alias = on_host(tensor)
-        self._before.append((alias, alias.clone()))
+        memory = storage_on_host(tensor.untyped_storage())
+        if memory.data_ptr() not in self._before:
+            self._before[memory.data_ptr()] = (memory, memory.clone())
 
     def restore(self) -> None:
         while self._before:
-            alias, contents = self._before.pop()
-            alias.copy_(contents)
+            memory, contents = self._before.popitem()[1]
+            memory.copy_(contents)
 
     def replay(self) -> None:
         for step in self._steps:

@@ -1,12 +1,32 @@
 """`torch.compile` for graphs on the npu. Whichever backend is named, the traced graph runs as it stands."""
 
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 
 from tilewright._device import internals
 from tilewright._import_hook import finder
+
+
+class _OptionGroup(SimpleNamespace):
+    """Tuning options, nested to any depth. They can be set, and change nothing."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return vars(self).setdefault(name, _OptionGroup())
+
+
+class CompilerConfig(_OptionGroup):
+    mode = "max-autotune"
+
+
+def get_npu_backend(
+    *, compiler_config: CompilerConfig | None = None, custom_decompositions: object = None
+) -> Callable[..., Any]:
+    return run_as_traced
 
 
 def run_as_traced(graph: torch.fx.GraphModule, inputs: Sequence[Any], **options: Any) -> Callable[..., Any]:

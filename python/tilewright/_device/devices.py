@@ -70,16 +70,14 @@ def index_of(device: DeviceLike) -> int:
     if not 0 <= index < device_count():
         listed = os.environ.get(_VISIBLE_VARIABLE)
         limit = "" if listed is None else f" with {_VISIBLE_VARIABLE}={listed!r}"
-        raise RuntimeError(
-            f"npu:{index} does not exist: there are {device_count()} devices{limit}, from npu:0"
-        )
+        raise RuntimeError(f"npu:{index} does not exist: there are {device_count()} devices{limit}, from npu:0")
+    if index:
+        _look_past_first_device()
     return index
 
 
 def set_device(device: DeviceLike) -> None:
     _current.index = index_of(device)
-    if _current.index:
-        _make_torch_follow_current_device()
 
 
 @contextmanager
@@ -104,8 +102,8 @@ def get_device_name(device: DeviceLike = None) -> str:
 
 
 @functools.cache
-def _make_torch_follow_current_device() -> None:
-    """torch's C++ takes a bare "npu" for npu:0 in these calls. Only a script that leaves npu:0 pays to mend it."""
+def _look_past_first_device() -> None:
+    """Mends the calls in which torch's C++ assumes npu:0. A script that stays there keeps the originals."""
     internals.freeze_factory_list()
     convert = torch.Tensor.to
 
@@ -116,7 +114,9 @@ def _make_torch_follow_current_device() -> None:
             kwargs["device"] = _with_index(kwargs["device"])
         return convert(self, *args, **kwargs)
 
-    torch.Tensor.to = to  # type: ignore[method-assign]
+    torch.Tensor.to = to  # type: ignore[assignment, method-assign]
+    for name in ("new", "new_tensor"):
+        setattr(torch.Tensor, name, _staying_on_device(getattr(torch.Tensor, name)))
     for name in ("tensor", "as_tensor", "asarray"):
         setattr(torch, name, _following_current_device(getattr(torch, name)))
 
@@ -125,6 +125,17 @@ def _following_current_device(factory: Any) -> Any:
     def create(*args: Any, device: DeviceLike = None, **kwargs: Any) -> Any:
         chosen = internals.default_device() if device is None else device
         return factory(*args, device=_with_index(chosen), **kwargs)
+
+    return create
+
+
+def _staying_on_device(method: Any) -> Any:
+    def create(self: torch.Tensor, *args: Any, device: DeviceLike = None, **kwargs: Any) -> Any:
+        if device is None and self.device.type == "npu":
+            device = self.device
+        if device is None:
+            return method(self, *args, **kwargs)
+        return method(self, *args, device=_with_index(device), **kwargs)
 
     return create
 

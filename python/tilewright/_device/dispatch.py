@@ -26,9 +26,7 @@ _PRODUCTS = frozenset(
         "convolution_backward",
     ]
 )
-_MIXES_DEVICES = frozenset(
-    ["copy", "index", "index_put", "_index_put_impl", "_ctc_loss", "_ctc_loss_backward"]
-)
+_MIXES_DEVICES = frozenset(["copy", "index", "index_put", "_index_put_impl", "_ctc_loss", "_ctc_loss_backward"])
 _METADATA_ONLY = frozenset(["set", "is_set_to"])
 _ALLOCATES_ONLY = frozenset(["empty", "empty_strided"])
 # torch's generic versions of these call for kernels that only a C++ backend can supply, or take several trips.
@@ -125,7 +123,7 @@ class _HostKernel:
         return result
 
     def _written(self, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
-        given = {**dict(enumerate(args)), **kwargs}
+        given: dict[_Slot, Any] = dict([*enumerate(args), *kwargs.items()])
         return list(_tensors_in([given.get(slot) for slot in self.written]))
 
     def _compute(self, args: list[Any], kwargs: dict[str, Any], overlapping: list[torch.Tensor]) -> Any:
@@ -224,7 +222,8 @@ class _Call:
                 if tensor.numel():
                     tensor.as_strided_(alias.shape, alias.stride())
                 else:
-                    tensor.set_(on_device(alias, tensor.get_device()))
+                    memory = on_device(alias, tensor.get_device()).untyped_storage()
+                    tensor.set_(memory, 0, alias.shape, alias.stride())
 
     def from_host(self, value: Any, index: int | None) -> Any:
         if isinstance(value, torch.Tensor):

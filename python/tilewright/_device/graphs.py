@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import torch
+
 from tilewright._device import capture, internals, streams
 
 
@@ -14,16 +16,16 @@ class NPUGraph:
         self._recorder = capture.begin()
 
     def capture_end(self) -> None:
-        capture.end()
+        with torch.inference_mode():
+            capture.end()
 
     def replay(self) -> None:
         if self._recorder is None:
-            raise RuntimeError(
-                "this graph holds nothing to replay; capture it with `with torch.npu.graph(g):`"
-            )
+            raise RuntimeError("this graph holds nothing to replay; capture it with `with torch.npu.graph(g):`")
         if is_current_stream_capturing():
             raise RuntimeError("a graph cannot be replayed during a capture")
-        with internals.no_torch_function():
+        # Inference mode may write tensors that were made either inside it or outside.
+        with internals.no_torch_function(), torch.inference_mode():
             self._recorder.replay()
 
     def reset(self) -> None:

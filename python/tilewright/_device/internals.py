@@ -12,7 +12,6 @@ from torch._C import (
     DisableTorchFunction,
     _dispatch_get_registrations_for_dispatch_key,
     _from_dlpack,
-    _is_alias_of,
     _set_conj,
     _set_neg,
     _should_allow_numbers_as_tensors,
@@ -24,7 +23,7 @@ from torch.utils.backend_registration import _setup_privateuseone_for_python_bac
 
 Operator = OpOverload
 no_torch_function = DisableTorchFunction
-share_storage = _is_alias_of
+share_storage = torch._C._is_alias_of  # type: ignore[attr-defined]
 
 _DLPACK_CPU = 1
 _DLPACK_PRIVATE_USE = 12
@@ -35,7 +34,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 _CPU_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
-_AUTOCAST_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)
+_AUTOCAST_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)  # type: ignore[attr-defined]
 
 
 def on_host(tensor: torch.Tensor) -> torch.Tensor:
@@ -46,6 +45,11 @@ def on_host(tensor: torch.Tensor) -> torch.Tensor:
 def on_device(tensor: torch.Tensor, index: int) -> torch.Tensor:
     """An npu tensor on the same memory, outside autograd."""
     return _relabel(tensor, _DLPACK_PRIVATE_USE, index)
+
+
+def storage_on_host(storage: torch.UntypedStorage) -> torch.Tensor:
+    """A CPU tensor of all the bytes of `storage`."""
+    return on_host(torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage))
 
 
 def _relabel(tensor: torch.Tensor, device_type: int, index: int) -> torch.Tensor:
@@ -68,6 +72,8 @@ def register_backend(module: ModuleType) -> None:
     with torch.inference_mode(False), torch.enable_grad():
         torch.ones((), device="cpu", requires_grad=True).backward()
     _setup_privateuseone_for_python_backend("npu", module)
+    # `fork_rng` warns that so many devices are slow to start, even in a script that uses none.
+    torch.random._fork_rng_warned_already = True
 
     run_backward = torch.autograd.graph._engine_run_backward
 

@@ -15,9 +15,7 @@ from tilewright._notice import notice
 
 
 class Event:
-    def __init__(
-        self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
-    ) -> None:
+    def __init__(self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> None:
         self.enable_timing = enable_timing
         self.device: torch.device | None = None
         self._recorded_ns: int | None = None

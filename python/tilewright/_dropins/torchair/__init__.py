@@ -1,0 +1,7 @@
+"""`torchair`, the vendor's `torch.compile` backend. Here the traced graph runs as it stands."""
+
+from tilewright._device.compiler import CompilerConfig, get_npu_backend
+
+from . import configs
+
+__all__ = ["CompilerConfig", "configs", "get_npu_backend"]

@@ -1,0 +1,5 @@
+"""`torchair.configs`."""
+
+from . import compiler_config
+
+__all__ = ["compiler_config"]
