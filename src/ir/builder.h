@@ -6,10 +6,12 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "ir/coercion.h"
 #include "ir/index_algebra.h"
 #include "ir/ir.h"
 
@@ -18,8 +20,6 @@ namespace tilewright {
 inline constexpr size_t kMaxOps = 2'000'000;
 inline constexpr int kMaxNesting = 100;
 
-/// A value, or a literal that takes the dtype that its place calls for.
-using Operand = std::variant<Value*, bool, int64_t, double>;
 using Attributes = std::vector<std::pair<std::string, Attribute>>;
 
 /// Where the next op goes: before `next`, in `region`.
@@ -31,8 +31,8 @@ struct Point {
 };
 
 /// Adds checked ops to a kernel, for front ends and passes alike. It converts literals and scalars to the
-/// dtype that an op needs, folds constants and simplifies index arithmetic. A refused op throws `Error` at
-/// `location` and is not added.
+/// dtype that an op needs, folds constants and simplifies index arithmetic. An operand whose region has
+/// closed is brought out through a variable. A refused op throws `Error` at `location` and is not added.
 class Builder {
  public:
   explicit Builder(Kernel& kernel) : point(Point::end_of(kernel.body)), kernel_(kernel) {}
@@ -58,14 +58,19 @@ class Builder {
 
  private:
   Op prepare(std::string_view name, const std::vector<Operand>& operands, const Attributes& attributes, Value* into);
-  std::vector<Value*> coerce(const OpInfo& info, const std::vector<Operand>& operands, const Value* into);
+  [[nodiscard]] std::optional<Type> check(const Op& op) const;
+  Value* visible(Value* value);
   Value* constant(DType dtype, Scalar scalar);
-  Value* fold(const Op& op, const Type& type);
-  Op& insert(Op op);
+  Value* fold(const Op& op, DType dtype);
+  Value* add_scalar(Op op, const Type& type);
+  Op& insert(Op op, const std::optional<Type>& result);
+  [[nodiscard]] bool at_end_of_kernel() const;
 
   Kernel& kernel_;
   IndexAlgebra algebra_;
   std::map<std::pair<DType, int64_t>, Value*> constants_;
+  std::map<std::tuple<const OpInfo*, std::vector<Value*>, std::vector<Attribute>>, Value*> computed_;
+  std::map<const Value*, Value*> exported_;
   std::vector<Point> marks_;
   size_t op_count_ = 0;
 };

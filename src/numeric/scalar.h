@@ -35,4 +35,11 @@ Scalar convert(Scalar value, DType from, DType to, Conversion how = {});
 Scalar load_scalar(const std::byte* address, DType dtype);
 void store_scalar(std::byte* address, DType dtype, Scalar value);
 
+/// The same bits as another dtype of the same size.
+inline Scalar reinterpret(Scalar value, DType from, DType to) {
+  std::array<std::byte, sizeof(Scalar)> bytes{};
+  store_scalar(bytes.data(), from, value);
+  return load_scalar(bytes.data(), to);
+}
+
 }  // namespace tilewright
