@@ -54,6 +54,12 @@ bool encloses(const Region* outer, const Region* inner) {
   return inner == outer;
 }
 
+const Op* ancestor_in(const Region& region, const Op& op) {
+  const Op* ancestor = &op;
+  while (ancestor != nullptr && ancestor->parent != &region) ancestor = ancestor->parent->parent;
+  return ancestor;
+}
+
 Conversion conversion_of(const Op& cast) {
   return {.rounding = cast.choice<Rounding>("rounding"), .saturate = cast.integer("saturate") != 0};
 }

@@ -83,6 +83,9 @@ void walk(const Region& region, const std::function<void(const Op&)>& visit);
 /// Whether `inner` is `outer` or is nested in it.
 bool encloses(const Region* outer, const Region* inner);
 
+/// The op of `region` that is `op` or holds it, or null.
+const Op* ancestor_in(const Region& region, const Op& op);
+
 /// The conversion that a `cast` op asks for.
 Conversion conversion_of(const Op& cast);
 

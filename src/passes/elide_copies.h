@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/ir.h"
+
+namespace tilewright {
+
+/// Reads a view in place of its snapshot, where nothing can change the view meanwhile, and computes a value
+/// straight into the view that it would be copied to. Never moves an access across synchronisation.
+/// Ensures: the same values. Memory spaces no longer follow the chip, so this suits only the run path.
+void elide_copies(Kernel& kernel);
+
+}  // namespace tilewright

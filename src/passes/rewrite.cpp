@@ -1,0 +1,65 @@
+#include "passes/rewrite.h"
+
+namespace tilewright {
+namespace {
+
+Value* clone_value(Kernel& kernel, const Value& old, Region* region, ValueMap& map) {
+  Value* value = kernel.make_value(old.type, region);
+  value->name = old.name;
+  return map[&old] = value;
+}
+
+}  // namespace
+
+Value* mapped(const ValueMap& map, Value* value) {
+  const auto found = map.find(value);
+  return found != map.end() ? found->second : value;
+}
+
+void replace_operands(Op& op, const ValueMap& map) {
+  for (Value*& operand : op.operands) operand = mapped(map, operand);
+  op.into = mapped(map, op.into);
+}
+
+void replace_uses(Region& region, const ValueMap& map) {
+  walk(region, [&](Op& op) { replace_operands(op, map); });
+}
+
+Op& clone_op(Kernel& kernel, const Op& op, Point point, ValueMap& map) {
+  Op& copy = *point.region->ops.insert(point.next, Op{.info = op.info,
+                                                      .operands = op.operands,
+                                                      .into = op.into,
+                                                      .attributes = op.attributes,
+                                                      .parent = point.region,
+                                                      .location = op.location});
+  replace_operands(copy, map);
+  if (op.result != nullptr) {
+    copy.result = clone_value(kernel, *op.result, point.region, map);
+    copy.result->producer = &copy;
+  }
+  for (const Region& old : op.regions) {
+    Region& region = copy.regions.emplace_back();
+    region.parent = &copy;
+    for (const Value* argument : old.arguments)
+      region.arguments.push_back(clone_value(kernel, *argument, &region, map));
+    for (const Op& nested : old.ops) clone_op(kernel, nested, Point::end_of(region), map);
+  }
+  return copy;
+}
+
+void move_op(std::list<Op>::iterator op, Point point) {
+  point.region->ops.splice(point.next, op->parent->ops, op);
+  op->parent = point.region;
+  if (op->result != nullptr) op->result->region = point.region;
+}
+
+std::vector<std::vector<Op*>> users_by_value(Kernel& kernel) {
+  std::vector<std::vector<Op*>> users(kernel.values.size());
+  walk(kernel.body, [&](Op& op) {
+    for (const Value* operand : op.operands) users[operand->id].push_back(&op);
+    if (op.into != nullptr) users[op.into->id].push_back(&op);
+  });
+  return users;
+}
+
+}  // namespace tilewright

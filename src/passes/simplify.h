@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ir/ir.h"
+
+namespace tilewright {
+
+/// Replaces each `get` whose value is evident, so that front ends may use variables freely.
+/// Ensures: a variable is still read only where control flow decides what it holds.
+void forward_variables(Kernel& kernel);
+
+/// Removes ops whose results nothing uses, variables that nothing reads, and empty loops, branches and tasks.
+void remove_dead_ops(Kernel& kernel);
+
+/// Both of the above.
+void simplify(Kernel& kernel);
+
+}  // namespace tilewright
