@@ -1,0 +1,216 @@
+#include <array>
+#include <limits>
+#include <type_traits>
+
+#include "simd/isa.h"
+#include "simd/kernels.h"
+#include "simd/rows.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tilewright::simd::HWY_NAMESPACE {
+namespace {
+
+using enum Function;
+
+/// Processors differ on NaN and on zeros of opposite sign, so neither is left to them.
+template <Function F, typename Vector>
+HWY_INLINE Vector extreme(Vector x, Vector y) {
+  const Vector plain = F == Min ? hn::Min(x, y) : hn::Max(x, y);
+  if constexpr (std::is_same_v<Vector, Floats>) {
+    const Floats ordered = F == Min ? hn::Or(plain, hn::Min(y, x)) : hn::And(plain, hn::Max(y, x));
+    return hn::IfThenElse(hn::Or(hn::IsNaN(x), hn::IsNaN(y)), splat(std::numeric_limits<float>::quiet_NaN()), ordered);
+  } else {
+    return plain;
+  }
+}
+
+template <Function F, typename Vector>
+HWY_INLINE Vector shift(Vector x, Vector count) {
+  const auto in_range = hn::Lt(lanes_as<uint32_t>(count), hn::Set(kWords, 32));
+  const hn::DFromV<Vector> tag;
+  const Vector limited = hn::IfThenElse(hn::RebindMask(tag, in_range), count, hn::Set(tag, 31));
+  const Vector shifted = F == Shl ? hn::Shl(x, limited) : hn::Shr(x, limited);
+  if (F == Shr && std::is_same_v<Vector, Ints>) return shifted;
+  return hn::IfThenElseZero(hn::RebindMask(tag, in_range), shifted);
+}
+
+// clang-format off
+template <Function F, typename Vector>
+HWY_INLINE auto compare(Vector x, Vector y) {
+  if constexpr (F == Eq) return hn::Eq(x, y);
+  if constexpr (F == Ne) return hn::Not(hn::Eq(x, y));
+  if constexpr (F == Lt) return hn::Lt(x, y);
+  if constexpr (F == Gt) return hn::Gt(x, y);
+  if constexpr (F == Le) return hn::Or(hn::Lt(x, y), hn::Eq(x, y));
+  if constexpr (F == Ge) return hn::Or(hn::Gt(x, y), hn::Eq(x, y));
+}
+
+template <Function F>
+struct Compute {
+  template <typename Vector>
+  HWY_INLINE Vector operator()(Vector x) const {
+    if constexpr (F == Neg) return hn::Neg(x);
+    if constexpr (F == Abs) return hn::Abs(x);
+    if constexpr (F == Relu) return hn::IfThenZeroElse(compare<Le>(x, hn::Zero(hn::DFromV<Vector>())), x);
+    if constexpr (F == Not) return hn::Not(x);
+    if constexpr (F == Floor) return hn::Floor(x);
+    if constexpr (F == Ceil) return hn::Ceil(x);
+    if constexpr (F == Trunc) return hn::Trunc(x);
+    if constexpr (F == Rint) return hn::Round(x);
+    if constexpr (F == Recip) return hn::Div(splat(1.0F), x);
+    if constexpr (F == Sqrt) return hn::Sqrt(x);
+  }
+
+  template <typename Vector>
+  HWY_INLINE auto operator()(Vector x, Vector y) const {
+    if constexpr (F == Add) return hn::Add(x, y);
+    if constexpr (F == Sub) return hn::Sub(x, y);
+    if constexpr (F == Mul) return hn::Mul(x, y);
+    if constexpr (F == Div) return hn::Div(x, y);
+    if constexpr (F == Min || F == Max) return extreme<F>(x, y);
+    if constexpr (F == Copysign) return hn::CopySign(x, y);
+    if constexpr (F == And) return hn::And(x, y);
+    if constexpr (F == Or) return hn::Or(x, y);
+    if constexpr (F == Xor) return hn::Xor(x, y);
+    if constexpr (F == Shl || F == Shr) return shift<F>(x, y);
+    if constexpr (is_comparison(F)) return hn::IfThenElseZero(hn::RebindMask(kInts, compare<F>(x, y)), splat(1));
+  }
+};
+// clang-format on
+
+/// On bools, any non-zero byte of which is true.
+template <Function F>
+struct Logic {
+  template <typename... Vectors>
+  HWY_INLINE Ints operator()(Vectors... bytes) const {
+    return hn::And(Compute<F>()(hn::Min(bytes, splat(1))...), splat(1));
+  }
+};
+
+template <Function F, typename T, template <Function> typename Op>
+void map(const Block& block) {
+  if constexpr (arity_of(F) == 1) {
+    map_block<T, T>(block, Op<F>());
+  } else {
+    map_block<std::conditional_t<is_comparison(F), uint8_t, T>, T, T>(block, Op<F>());
+  }
+}
+
+template <typename T, template <Function> typename Op, Function... kOffered>
+BlockKernel map_among(Function function) {
+  BlockKernel found = nullptr;
+  ((found = function == kOffered ? map<kOffered, T, Op> : found), ...);
+  return found;
+}
+
+BlockKernel map_kernel(Function function, DType working) {
+  if (working == DType::F32) {
+    return map_among<float, Compute, Neg, Abs, Relu, Floor, Ceil, Trunc, Rint, Recip, Sqrt, Add, Sub, Mul, Div, Min,
+                     Max, Copysign, Eq, Ne, Lt, Le, Gt, Ge>(function);
+  }
+  if (working == DType::Bool) return map_among<uint8_t, Logic, Not, And, Or, Xor>(function);
+  if (working != DType::I32 && working != DType::U32) return nullptr;
+  if (const BlockKernel signless =
+          map_among<uint32_t, Compute, Not, Add, Sub, Mul, And, Or, Xor, Shl, Eq, Ne>(function)) {
+    return signless;
+  }
+  if (working == DType::U32) return map_among<uint32_t, Compute, Shr>(function);
+  return map_among<int32_t, Compute, Neg, Abs, Relu, Min, Max, Shr, Lt, Le, Gt, Ge>(function);
+}
+
+struct Choose {
+  HWY_INLINE Ints operator()(Ints condition, Ints x, Ints y) const {
+    return hn::IfThenElse(hn::Eq(condition, splat(0)), y, x);
+  }
+};
+
+template <typename Element>
+void select(const Block& block) {
+  map_block<Element, uint8_t, Element, Element>(block, Choose());
+}
+
+BlockKernel select_kernel(int64_t element_bytes) {
+  if (element_bytes == 1) return select<uint8_t>;
+  if (element_bytes == 2) return select<uint16_t>;
+  return element_bytes == 4 ? select<int32_t> : nullptr;
+}
+
+/// Leaves the other operand of `F` exactly as it is.
+template <Function F, typename T>
+constexpr T neutral() {
+  using Limits = std::numeric_limits<T>;
+  if (F == Min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  if (F == Max) return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  return F == Mul ? T{1} : -T{0};
+}
+
+template <Function F, typename T>
+HWY_INLINE T reduce_row(const std::byte* row, int64_t count) {
+  constexpr int kVectors = kReduceLanes / kLanes;
+  const Compute<F> combine;
+  const auto nothing = splat(neutral<F, T>());
+  const hn::ScalableTag<T> tag;
+  std::array<hn::Vec<decltype(tag)>, kVectors> partial;
+#pragma GCC unroll 16
+  for (auto& vector : partial) vector = nothing;
+  for (; count >= kReduceLanes; count -= kReduceLanes, row += kVectors * kVectorBytes) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kVectors; ++i) partial[i] = combine(partial[i], load_lanes<T>(row + i * kVectorBytes, Whole()));
+  }
+  const int64_t whole_vectors = count / kLanes;
+  const int64_t rest = count % kLanes;
+  const auto last = rest == 0 ? nothing
+                              : hn::IfThenElse(hn::FirstN(tag, rest),
+                                               load_lanes<T>(row + whole_vectors * kVectorBytes, rest), nothing);
+#pragma GCC unroll 16
+  for (int i = 0; i < kVectors; ++i) {
+    if (i < whole_vectors) partial[i] = combine(partial[i], load_lanes<T>(row + i * kVectorBytes, Whole()));
+    if (i == whole_vectors && rest != 0) partial[i] = combine(partial[i], last);
+  }
+#pragma GCC unroll 4
+  for (int half = kVectors / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+    for (int i = 0; i < half; ++i) partial[i] = combine(partial[i], partial[i + half]);
+  }
+  auto total = partial[0];
+#pragma GCC unroll 4
+  for (int half = kLanes / 2; half > 0; half /= 2) {
+    const auto partners = hn::IndicesFromVec(tag, hn::Xor(hn::Iota(kInts, 0), splat(half)));
+    total = combine(total, hn::TableLookupLanes(total, partners));
+  }
+  return hn::GetLane(total);
+}
+
+template <Function F, typename T>
+void reduce(const Block& block) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    reference::store(block.out.row(row), 0, reduce_row<F, T>(block.in[0].row(row), block.columns));
+  }
+}
+
+template <typename T>
+ReduceKernel reduce_kernel_of(Function function) {
+  if (function == Add) return reduce<Add, T>;
+  if (function == Max) return reduce<Max, T>;
+  return function == Min ? reduce<Min, T> : nullptr;
+}
+
+ReduceKernel reduce_kernel(Function function, DType working) {
+  if (working == DType::F32) return reduce_kernel_of<float>(function);
+  return working == DType::I32 ? reduce_kernel_of<int32_t>(function) : nullptr;
+}
+
+constexpr ArithmeticKernels kKernels = {map_kernel, select_kernel, reduce_kernel};
+
+}  // namespace
+}  // namespace tilewright::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+namespace tilewright::simd {
+
+template <>
+const ArithmeticKernels& table_of<ArithmeticKernels, Isa::TILEWRIGHT_ISA>() {
+  return HWY_NAMESPACE::kKernels;
+}
+
+}  // namespace tilewright::simd

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "reference/element.h"
+#include "reference/kernel.h"
+#include "simd/lanes.h"
+
+// Runs a function of vectors over the rows of a block, ragged ends included.
+
+HWY_BEFORE_NAMESPACE();
+namespace tilewright::simd::HWY_NAMESPACE {
+
+inline constexpr hn::ScalableTag<float> kFloats;
+inline constexpr hn::ScalableTag<int32_t> kInts;
+using Floats = hn::Vec<hn::ScalableTag<float>>;
+using Ints = hn::Vec<hn::ScalableTag<int32_t>>;
+
+inline constexpr int64_t kVectorBytes = kLanes * 4;
+
+/// Narrow elements are held in signed lanes.
+template <typename Element>
+using LaneOf = std::conditional_t<sizeof(Element) == 4, Element, int32_t>;
+
+/// The bytes of `kLanes` elements.
+template <typename Element>
+using BytesOf = hn::Repartition<uint8_t, hn::Rebind<Element, WordTag>>;
+
+HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE Ints splat(int32_t value) { return hn::Set(kInts, value); }
+
+/// Stands for a count of elements that is known to fill a vector.
+struct Whole {};
+
+template <typename Element>
+HWY_INLINE auto load_bytes(const std::byte* source, Whole /*count*/) {
+  return hn::LoadU(BytesOf<Element>(), reinterpret_cast<const uint8_t*>(source));
+}
+
+/// Touches only `count` elements, and gives zeros after them.
+template <typename Element>
+HWY_INLINE auto load_bytes(const std::byte* source, int64_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  std::array<std::byte, kVectorBytes> padded{};
+  std::memcpy(padded.data(), source, count * sizeof(Element));
+  return load_bytes<Element>(padded.data(), Whole());
+#else
+  const BytesOf<Element> bytes;
+  return hn::MaskedLoad(hn::FirstN(bytes, count * sizeof(Element)), bytes, reinterpret_cast<const uint8_t*>(source));
+#endif
+}
+
+template <typename Element, typename Bytes>
+HWY_INLINE void store_bytes(Bytes vector, std::byte* target, Whole /*count*/) {
+  hn::StoreU(vector, BytesOf<Element>(), reinterpret_cast<uint8_t*>(target));
+}
+
+template <typename Element, typename Bytes>
+HWY_INLINE void store_bytes(Bytes vector, std::byte* target, int64_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  std::array<std::byte, kVectorBytes> padded{};
+  store_bytes<Element>(vector, padded.data(), Whole());
+  std::memcpy(target, padded.data(), count * sizeof(Element));
+#else
+  const BytesOf<Element> bytes;
+  hn::BlendedStore(vector, hn::FirstN(bytes, count * sizeof(Element)), bytes, reinterpret_cast<uint8_t*>(target));
+#endif
+}
+
+template <typename Element, typename Count>
+HWY_INLINE auto load_lanes(const std::byte* source, Count count) {
+  const auto elements = hn::BitCast(hn::Rebind<Element, WordTag>(), load_bytes<Element>(source, count));
+  if constexpr (sizeof(Element) == 4) {
+    return elements;
+  } else {
+    return hn::PromoteTo(kInts, elements);
+  }
+}
+
+/// Stores the low bits of each lane.
+template <typename Element, typename Vector, typename Count>
+HWY_INLINE void store_lanes(Vector vector, std::byte* target, Count count) {
+  if constexpr (sizeof(Element) == 4) {
+    store_bytes<Element>(hn::BitCast(BytesOf<Element>(), vector), target, count);
+  } else {
+    const hn::Rebind<std::make_unsigned_t<Element>, WordTag> narrow;
+    const auto low_bits = hn::TruncateTo(narrow, lanes_as<uint32_t>(vector));
+    store_bytes<Element>(hn::BitCast(BytesOf<Element>(), low_bits), target, count);
+  }
+}
+
+/// A vector's worth of bytes that repeat one element.
+template <typename Element>
+HWY_INLINE auto repeat_element(const std::byte* element) {
+  return lanes_as<uint8_t>(hn::Set(hn::ScalableTag<Element>(), reference::load<Element>(element)));
+}
+
+/// Reads along a row. A repeated element is spread over `spread`, where the cursor then stands still, so that
+/// one loop serves every kind of broadcast.
+template <typename Element>
+class Cursor {
+ public:
+  HWY_INLINE Cursor(const Plane& plane, int64_t row, std::byte* spread) : next_(plane.row(row)) {
+    if (plane.step_bytes != 0) return;
+    store_bytes<uint32_t>(repeat_element<Element>(next_), spread, Whole());
+    next_ = spread;
+    advance_bytes_ = 0;
+  }
+
+  template <typename Count>
+  [[nodiscard]] HWY_INLINE auto read(Count count) const {
+    return load_lanes<Element>(next_, count);
+  }
+  HWY_INLINE void advance() { next_ += advance_bytes_; }
+
+ private:
+  const std::byte* next_;
+  int64_t advance_bytes_ = kLanes * sizeof(Element);
+};
+
+template <typename Out, typename Op, typename... Cursors>
+HWY_INLINE void map_row(std::byte* out, int64_t count, const Op& op, Cursors... cursors) {
+  for (; count >= kLanes; count -= kLanes, out += kLanes * sizeof(Out)) {
+    store_lanes<Out>(op(cursors.read(Whole())...), out, Whole());
+    (cursors.advance(), ...);
+  }
+  if (count > 0) store_lanes<Out>(op(cursors.read(count)...), out, count);
+}
+
+template <typename Out, typename... In, typename Op, size_t... I>
+HWY_INLINE void map_rows(const Block& block, const Op op, std::index_sequence<I...> /*operands*/) {
+  alignas(kVectorBytes) std::array<std::array<std::byte, kVectorBytes>, sizeof...(In)> spread;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    map_row<Out>(block.out.row(row), block.columns, op, Cursor<In>(block.in[I], row, spread[I].data())...);
+  }
+}
+
+/// `op` takes a vector of `LaneOf` each `In`.
+template <typename Out, typename... In, typename Op>
+HWY_INLINE void map_block(const Block& block, const Op op) {
+  map_rows<Out, In...>(block, op, std::index_sequence_for<In...>());
+}
+
+}  // namespace tilewright::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
