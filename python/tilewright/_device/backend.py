@@ -11,6 +11,7 @@ from tilewright._device import autocast, compiler, devices, dispatch, internals,
 @functools.cache  # Runs once, and holds the libraries: one that is collected takes its kernels with it.
 def register() -> list[torch.library.Library]:
     internals.register_backend(npu)
+    internals.keep_cpu_defaults()
     aten = torch.library.Library("aten", "IMPL")
     every_namespace = torch.library.Library("_", "IMPL")
     vendor = torch.library.Library("npu", "FRAGMENT")
@@ -42,7 +43,7 @@ def _supply_allocators() -> None:
         if device is None or torch.device(device).type != "npu":
             return create(cls, *args, **kwargs)
         on_cpu = create(cls, *args, **{**kwargs, "device": "cpu"})
-        contents = internals.storage_on_host(on_cpu)
+        contents = torch.empty(0, dtype=torch.uint8, device="cpu").set_(on_cpu)
         return internals.on_device(contents, devices.index_of(torch.device(device))).untyped_storage()
 
     def empty_storage(self: torch.UntypedStorage) -> torch.UntypedStorage:

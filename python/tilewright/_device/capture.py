@@ -1,12 +1,6 @@
-"""Graph capture: while it is on, device work is recorded so that it can run again on the same memory."""
-
-from __future__ import annotations
+"""Graph capture. As on the chip, work issued during a capture does not run; each replay runs it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import torch
 
 
 class Recorder:
@@ -14,28 +8,10 @@ class Recorder:
 
     def __init__(self) -> None:
         self._steps: list[Callable[[], object]] = []
-        self._before: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def record(self, replay: Callable[[], object]) -> None:
-        """Adds a step that the caller also runs now. `replay` must keep the memory that it uses alive."""
+        """Adds a step. `replay` must keep the memory that it uses alive."""
         self._steps.append(replay)
-
-    def preserve(self, tensor: torch.Tensor) -> None:
-        """Names a tensor that the next step writes.
-
-        On the chip a capture runs nothing. Here it runs everything, to learn the results' shapes, and then
-        puts back what it overwrote.
-        """
-        from tilewright._device.internals import storage_on_host
-
-        memory = storage_on_host(tensor.untyped_storage())
-        if memory.data_ptr() not in self._before:
-            self._before[memory.data_ptr()] = (memory, memory.clone())
-
-    def restore(self) -> None:
-        while self._before:
-            memory, contents = self._before.popitem()[1]
-            memory.copy_(contents)
 
     def replay(self) -> None:
         for step in self._steps:
@@ -60,7 +36,6 @@ def begin() -> Recorder:
 
 def end() -> None:
     global _active
-    recorder, _active = _active, None
-    if recorder is None:
+    if _active is None:
         raise RuntimeError("no graph is being captured")
-    recorder.restore()
+    _active = None

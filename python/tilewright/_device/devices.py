@@ -123,8 +123,9 @@ def _look_past_first_device() -> None:
 
 def _following_current_device(factory: Any) -> Any:
     def create(*args: Any, device: DeviceLike = None, **kwargs: Any) -> Any:
-        chosen = internals.default_device() if device is None else device
-        return factory(*args, device=_with_index(chosen), **kwargs)
+        if device is None and (default := torch.empty(0).device).type == "npu":
+            device = default
+        return factory(*args, device=_with_index(device), **kwargs)
 
     return create
 

@@ -8,7 +8,6 @@ import torch
 
 from tilewright._device import capture, devices, formats, internals
 from tilewright._device.internals import Operator, on_device, on_host
-from tilewright._notice import notice
 
 _HALF_TYPES = (torch.float16, torch.bfloat16)
 _PRODUCTS = frozenset(
@@ -96,8 +95,8 @@ class _HostKernel:
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = _Call(self.family)
-        host_args = [call.to_host(value) for value in args]
-        host_kwargs = {name: call.to_host(value) for name, value in kwargs.items()}
+        host_args = _map_tensors(call.to_host, list(args))
+        host_kwargs = {name: _map_tensors(call.to_host, value) for name, value in kwargs.items()}
         index = call.result_index(kwargs)
         if "device" in kwargs and index is not None:
             host_kwargs["device"] = "cpu"
@@ -105,19 +104,18 @@ class _HostKernel:
             if slot < len(args) and isinstance(args[slot], (int, float, complex)):
                 host_args[slot] = _number_as_tensor(args[slot], call.aliases[0][1])
 
-        recorder = capture.active()
         written = self._written(args, kwargs) if self.written else []
-        if recorder:
-            for tensor in written:
-                recorder.preserve(tensor)
         overlapping = call.overlapping_inputs(written) if written else []
-        result = self._compute(host_args, host_kwargs, overlapping)
-        if recorder and self.family not in _ALLOCATES_ONLY:
-            self._record(recorder, lambda: self._compute(host_args, host_kwargs, overlapping), result)
+        recorder = capture.active()
+        if recorder is None or self.family in _ALLOCATES_ONLY:
+            result = self._compute(host_args, host_kwargs, overlapping)
+        else:
+            result = self._allocate_results(host_args, host_kwargs, leaves_device=index is None)
+            recorder.record(functools.partial(self._replay, host_args, host_kwargs, overlapping, result))
 
         if written:
             call.adopt_resized(written)
-        result = call.from_host(result, index)
+        result = _map_tensors(lambda tensor: call.from_host(tensor, index), result)
         if self.family in ("_to_copy", "clone") and index is not None and result.dtype == args[0].dtype:
             formats.set_format(result, formats.format_of(args[0]))
         return result
@@ -130,9 +128,10 @@ class _HostKernel:
         if overlapping:
             # The aliases have separate storages, so torch cannot see that the output runs over an input.
             args = [value.clone() if any(value is t for t in overlapping) else value for value in args]
-        if self.family in _PRODUCTS and args[0].dtype in _HALF_TYPES:
-            return self._accumulate_in_float(args, kwargs)
-        return self.operator(*args, **kwargs)
+        with internals.no_autocast():
+            if self.family in _PRODUCTS and args[0].dtype in _HALF_TYPES:
+                return self._accumulate_in_float(args, kwargs)
+            return self.operator(*args, **kwargs)
 
     def _accumulate_in_float(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         half = args[0].dtype
@@ -149,17 +148,41 @@ class _HostKernel:
             return tuple(None if part is None else part.to(half) for part in result)
         return result.to(half)
 
-    def _record(self, recorder: capture.Recorder, compute: Callable[[], Any], result: Any) -> None:
-        if isinstance(result, (int, float, complex)):
-            notice("a value read from the npu during graph capture is frozen; the chip refuses such a read")
-            return
+    def _allocate_results(self, args: list[Any], kwargs: dict[str, Any], leaves_device: bool) -> Any:
+        """What the operator will return, without running it: in a capture its inputs hold no values yet."""
+        refusal = RuntimeError(
+            f"{self.operator} cannot be captured in a graph, because the host would have to wait for values "
+            "from the npu. Move it out of the `with torch.npu.graph(...)` block."
+        )
+        if leaves_device or torch.Tag.data_dependent_output in self.operator.tags:
+            raise refusal
+        originals: dict[int, torch.Tensor] = {}
 
-        def replay() -> None:
-            for kept, fresh in zip(_tensors_in(result), _tensors_in(compute()), strict=True):
-                if kept is not fresh:
-                    kept.copy_(fresh)
+        def to_meta(tensor: torch.Tensor) -> torch.Tensor:
+            shape_only = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+            originals[id(shape_only)] = tensor
+            return shape_only
 
-        recorder.record(replay)
+        def allocate(shape_only: torch.Tensor) -> torch.Tensor:
+            if id(shape_only) in originals:
+                return originals[id(shape_only)].resize_(shape_only.shape)
+            return torch.empty_strided(shape_only.shape, shape_only.stride(), dtype=shape_only.dtype)
+
+        meta_args = _map_tensors(to_meta, args)
+        meta_kwargs = {name: _map_tensors(to_meta, value) for name, value in kwargs.items()}
+        if "device" in kwargs:
+            meta_kwargs["device"] = "meta"
+        try:
+            with internals.no_autocast():
+                return _map_tensors(allocate, self.operator(*meta_args, **meta_kwargs))
+        except NotImplementedError as error:
+            raise refusal from error
+
+    def _replay(self, args: list[Any], kwargs: dict[str, Any], overlapping: list[torch.Tensor], results: Any) -> None:
+        computed = self._compute(args, kwargs, overlapping)
+        for kept, fresh in zip(_tensors_in(results), _tensors_in(computed), strict=True):
+            if kept is not fresh:
+                kept.copy_(fresh)
 
 
 class _Call:
@@ -172,19 +195,15 @@ class _Call:
         self.aliases: list[tuple[torch.Tensor, torch.Tensor]] = []
         self.host_tensor: torch.Tensor | None = None
 
-    def to_host(self, value: Any) -> Any:
-        if isinstance(value, torch.Tensor):
-            if value.is_cpu:
-                if value.dim():
-                    self.host_tensor = value
-                return value
-            # An alias cannot grow, and an empty `out=` is there to be grown.
-            alias = on_host(value) if value.numel() else torch.empty(value.shape, dtype=value.dtype)
-            self.aliases.append((value, alias))
-            return alias
-        if isinstance(value, (list, tuple)):
-            return [self.to_host(item) for item in value]
-        return value
+    def to_host(self, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_cpu:
+            if tensor.dim():
+                self.host_tensor = tensor
+            return tensor
+        # An alias cannot grow, and an empty `out=` is there to be grown.
+        alias = on_host(tensor) if tensor.numel() else torch.empty(tensor.shape, dtype=tensor.dtype)
+        self.aliases.append((tensor, alias))
+        return alias
 
     def result_index(self, kwargs: dict[str, Any]) -> int | None:
         """The npu device that the results belong to, or `None` if they leave the npu."""
@@ -225,17 +244,11 @@ class _Call:
                     memory = on_device(alias, tensor.get_device()).untyped_storage()
                     tensor.set_(memory, 0, alias.shape, alias.stride())
 
-    def from_host(self, value: Any, index: int | None) -> Any:
-        if isinstance(value, torch.Tensor):
-            for tensor, alias in self.aliases:
-                if value is alias:
-                    return tensor
-            if index is None or self.family == "copy":
-                return value
-            return on_device(value, index)
-        if isinstance(value, (list, tuple)):
-            return type(value)([self.from_host(item, index) for item in value])
-        return value
+    def from_host(self, result: torch.Tensor, index: int | None) -> torch.Tensor:
+        for tensor, alias in self.aliases:
+            if result is alias:
+                return tensor
+        return result if index is None or self.family == "copy" else on_device(result, index)
 
 
 def _tensors_in(value: Any) -> Iterator[torch.Tensor]:
@@ -244,6 +257,12 @@ def _tensors_in(value: Any) -> Iterator[torch.Tensor]:
     elif isinstance(value, (list, tuple)):
         for item in value:
             yield from _tensors_in(item)
+
+
+def _map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return type(value)([_map_tensors(function, item) for item in value])
+    return function(value) if isinstance(value, torch.Tensor) else value
 
 
 def _number_as_tensor(number: Any, beside: torch.Tensor) -> torch.Tensor:

@@ -16,8 +16,7 @@ class NPUGraph:
         self._recorder = capture.begin()
 
     def capture_end(self) -> None:
-        with torch.inference_mode():
-            capture.end()
+        capture.end()
 
     def replay(self) -> None:
         if self._recorder is None:

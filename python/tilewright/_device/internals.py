@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -33,8 +34,10 @@ _DLDevice = ctypes.c_int32 * 2
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
-_CPU_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
-_AUTOCAST_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)  # type: ignore[attr-defined]
+_DispatchKey: Any = torch._C.DispatchKey
+_DispatchKeys = torch._C.DispatchKeySet
+_CPU_KEYS = _DispatchKeys(_DispatchKey.CPU)
+_AUTOCAST_KEYS = _DispatchKeys(_DispatchKey.AutocastPrivateUse1) | _DispatchKeys(_DispatchKey.AutocastCPU)
 
 
 def on_host(tensor: torch.Tensor) -> torch.Tensor:
@@ -45,11 +48,6 @@ def on_host(tensor: torch.Tensor) -> torch.Tensor:
 def on_device(tensor: torch.Tensor, index: int) -> torch.Tensor:
     """An npu tensor on the same memory, outside autograd."""
     return _relabel(tensor, _DLPACK_PRIVATE_USE, index)
-
-
-def storage_on_host(storage: torch.UntypedStorage) -> torch.Tensor:
-    """A CPU tensor of all the bytes of `storage`."""
-    return on_host(torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage))
 
 
 def _relabel(tensor: torch.Tensor, device_type: int, index: int) -> torch.Tensor:
@@ -72,8 +70,6 @@ def register_backend(module: ModuleType) -> None:
     with torch.inference_mode(False), torch.enable_grad():
         torch.ones((), device="cpu", requires_grad=True).backward()
     _setup_privateuseone_for_python_backend("npu", module)
-    # `fork_rng` warns that so many devices are slow to start, even in a script that uses none.
-    torch.random._fork_rng_warned_already = True
 
     run_backward = torch.autograd.graph._engine_run_backward
 
@@ -84,6 +80,22 @@ def register_backend(module: ModuleType) -> None:
 
     for owner in (torch.autograd, torch.autograd.graph):
         setattr(owner, run_backward.__name__, run_on_calling_thread)
+
+
+def keep_cpu_defaults() -> None:
+    """Stops torch from choosing the npu for a script that never asked for it."""
+
+    def accelerator(check: bool = False) -> torch.device:
+        return torch.device("cpu")
+
+    # This picks the default process group's backend, and the device of a barrier.
+    torch._C._get_accelerator = accelerator
+    # DataParallel would demand a module on npu:0. With no device type, it runs the module where it is.
+    vars(sys.modules["torch.nn.parallel.data_parallel"])["_get_available_device_type"] = lambda: (
+        "cuda" if torch.cuda.is_available() else None
+    )
+    # `fork_rng` would warn that so many devices are slow to start.
+    torch.random._fork_rng_warned_already = True
 
 
 def schema(operator: Operator) -> torch.FunctionSchema:
@@ -127,11 +139,6 @@ def register_compiler(name: str, compiler: Callable[..., Any]) -> None:
     from torch._dynamo.backends.registry import register_backend
 
     register_backend(compiler, name)
-
-
-def default_device() -> torch.device | None:
-    """What `torch.set_default_device` was given, with no index filled in."""
-    return torch.utils._device.CURRENT_DEVICE
 
 
 def freeze_factory_list() -> None:

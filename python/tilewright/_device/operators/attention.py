@@ -82,7 +82,7 @@ def npu_fusion_attention(
         padding_mask=padding_mask is not None,
         dropout_mask=dropout_mask is not None,
         seed=seed != 0 and keep_prob < 1,
-        pse=pse is not None and layout == "TND",
+        compressed_pse=pse is not None and _is_compressed(pse, query, layout),
     )
     if sparse_mode == _COMPRESSED_PREFIX and prefix is None:
         raise ValueError("sparse_mode 6 needs prefix")
@@ -199,6 +199,11 @@ def _grouped_product(left: Tensor, right: Tensor) -> Tensor:
     if heads % groups:
         raise ValueError(f"{heads} query heads cannot share {groups} key heads evenly")
     return (left.reshape(groups, heads // groups * rows, depth) @ right).reshape(heads, rows, columns)
+
+
+def _is_compressed(pse: Tensor, query: Tensor, layout: str) -> bool:
+    """Whether `pse` holds only the last rows of an ALiBi bias."""
+    return layout == "TND" or pse.shape[-2] not in (1, query.shape[layout.index("S")])
 
 
 def _of_batch(tensor: Tensor, batch: int) -> Tensor:
