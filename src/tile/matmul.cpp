@@ -5,6 +5,7 @@
 #include "numeric/fault.h"
 #include "reference/gemm.h"
 #include "simd/gemm.h"
+#include "tile/measure.h"
 #include "tile/scratch.h"
 
 namespace tilewright {
@@ -23,13 +24,11 @@ Axis axis_from_end(const Tile& tile, int position) {
   return {tile.shape[axis], tile.valid[axis], tile.shape[axis] == 1 ? 0 : tile.stride_elems[axis]};
 }
 
-std::string shape_of(const Tile& tile) { return shape_text(std::span(tile.shape).first(tile.rank)); }
-
 Axis broadcast_axis(const Tile& a, const Tile& b, int position) {
   const Axis left = axis_from_end(a, position);
   const Axis right = axis_from_end(b, position);
   if (left.extent != right.extent && left.extent != 1 && right.extent != 1) {
-    throw Fault(concat("matmul cannot broadcast the leading axes of ", shape_of(a), " and ", shape_of(b)),
+    throw Fault(concat("matmul cannot broadcast the leading axes of ", shape_text(a), " and ", shape_text(b)),
                 "make each leading axis equal in both operands, or 1 in one of them");
   }
   const int64_t extent = left.extent == 1 ? right.extent : left.extent;
@@ -49,7 +48,7 @@ class Matmul final : public TileOp {
     const Tile& a = *inputs[0];
     const Tile& b = *inputs[1];
     if (axis_from_end(a, 1).extent != axis_from_end(b, 2).extent) {
-      throw Fault(concat("matmul needs equal inner extents, got ", shape_of(a), " and ", shape_of(b)),
+      throw Fault(concat("matmul needs equal inner extents, got ", shape_text(a), " and ", shape_text(b)),
                   "give the left operand as many columns as the right one has rows");
     }
     Tile product = out;
@@ -58,17 +57,7 @@ class Matmul final : public TileOp {
       product.shape[out.rank - position] = axis.extent;
       product.valid[out.rank - position] = axis.valid;
     }
-    if (!into) {
-      out = product;
-      return;
-    }
-    for (int axis = 0; axis < out.rank; ++axis) {
-      if (out.shape[axis] != product.shape[axis]) {
-        throw Fault(concat("matmul gives ", shape_of(product), ", but its destination is ", shape_of(out)),
-                    "give the destination the shape of the product");
-      }
-      out.valid[axis] = std::min(out.valid[axis], product.valid[axis]);
-    }
+    measure_as("matmul", product, out, into);
   }
 
   void run(Inputs inputs, const Tile& out) const override {
