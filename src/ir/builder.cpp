@@ -125,11 +125,10 @@ Op& Builder::nest(std::string_view name, const std::vector<Operand>& operands, c
     throw Error({location, concat("loops, branches and scopes nest more than ", kMaxNesting, " deep"), "flatten them"});
   }
   Op& op = insert(std::move(prepared), type);
-  const DType index = op.operands.empty() ? DType::I32 : op.operands[0]->type.dtype;
   for (const int arguments : op.info->regions) {
     Region& region = op.regions.emplace_back();
     region.parent = &op;
-    for (int i = 0; i < arguments; ++i) region.arguments.push_back(kernel_.make_value({index}, &region));
+    for (int i = 0; i < arguments; ++i) region.arguments.push_back(kernel_.make_value(argument_type(op), &region));
   }
   return op;
 }

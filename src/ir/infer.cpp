@@ -70,6 +70,8 @@ std::optional<Type> infer_result(const Op& op) {
   return std::nullopt;
 }
 
+Type argument_type(const Op& op) { return {op.operands.empty() ? DType::I32 : op.operands[0]->type.dtype}; }
+
 int axis_of(const Op& op) {
   const int rank = (op.kind() == OpKind::Scatter ? op.into : op.operands[0])->type.rank();
   const int64_t axis = op.integer("axis");

@@ -11,6 +11,9 @@ namespace tilewright {
 /// this.
 std::optional<Type> infer_result(const Op& op);
 
+/// The type of the arguments of an op's regions.
+Type argument_type(const Op& op);
+
 /// The axis that an op's `axis` attribute names in its first operand, or in `into` for a scatter, from 0.
 int axis_of(const Op& op);
 
