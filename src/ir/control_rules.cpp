@@ -73,6 +73,12 @@ std::optional<Type> one_integer(const Op& op) {
   return std::nullopt;
 }
 
+std::optional<Type> one_view(const Op& op) {
+  need_count(op, 1);
+  need_view(op, 0);
+  return std::nullopt;
+}
+
 std::optional<Type> nothing(const Op& op) {
   need_count(op, 0);
   return std::nullopt;

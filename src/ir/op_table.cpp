@@ -156,7 +156,7 @@ std::vector<OpInfo> make_table() {
    .attributes = {dtype(), space(), integer("address", -1), word("family", {"shared", "fragment"}), integer("copies", 1)},
    .doc = "A new row-major buffer of undefined contents. With an `address`, those bytes of the core's `space`. For "
           "placement, `family` narrows an undecided space, and room is kept for that many `copies`."},
-  {.name = "pin", .kind = K::Pin, .operands = "view", .infer = infer::nothing, .traits = kEffect,
+  {.name = "pin", .kind = K::Pin, .operands = "view", .infer = infer::one_view, .traits = kEffect,
    .attributes = {integer("address")}, .doc = "Asks placement to put the view's buffer at that byte of its space."},
   {.name = "slice", .kind = K::Slice, .operands = "view, offsets*, sizes*, valid*", .infer = infer::slice,
    .traits = kAliases, .attributes = {word("bounds", {"check", "clamp", "unchecked"})},
