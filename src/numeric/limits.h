@@ -15,8 +15,7 @@ Scalar highest_of(DType dtype);
 constexpr Scalar wrap(uint64_t bits, DType dtype) {
   const int64_t spare_bits = 64 - 8 * bytes_of(dtype);
   const uint64_t top = bits << spare_bits;
-  return {is_signed(dtype) ? static_cast<int64_t>(top) >> spare_bits
-                           : static_cast<int64_t>(top >> spare_bits)};
+  return {is_signed(dtype) ? static_cast<int64_t>(top) >> spare_bits : static_cast<int64_t>(top >> spare_bits)};
 }
 
 }  // namespace tilewright

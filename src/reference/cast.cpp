@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <type_traits>
 
 #include "numeric/limits.h"
+#include "numeric/narrow_float.h"
 #include "reference/element.h"
 #include "reference/kernels.h"
 
@@ -27,9 +29,19 @@ void cast_any(const Block& block, const Cast& cast) {
 
 template <typename From, typename To>
 void cast_natively(const Block& block, const Cast& /*cast*/) {
-  for_each_element(block, [](const std::byte* in, std::byte* out, int64_t i) {
-    store(out, i, static_cast<To>(load<From>(in)));
-  });
+  for_each_element(
+      block, [](const std::byte* in, std::byte* out, int64_t i) { store(out, i, static_cast<To>(load<From>(in))); });
+}
+
+template <DType kFrom>
+void widen_by_table(const Block& block, const Cast& /*cast*/) {
+  static const auto values = [] {
+    std::array<float, 256> table{};
+    for (size_t code = 0; code < table.size(); ++code) table[code] = static_cast<float>(decode_float(code, kFrom));
+    return table;
+  }();
+  for_each_element(block,
+                   [](const std::byte* in, std::byte* out, int64_t i) { store(out, i, values[load<uint8_t>(in)]); });
 }
 
 /// From any integer but a u64.
@@ -71,6 +83,12 @@ CastKernel cast_kernel(const Cast& cast) {
   if (cast.from == DType::U8) return cast_kernel_from<uint8_t>(cast);
   if (cast.from == DType::I16) return cast_kernel_from<int16_t>(cast);
   if (cast.from == DType::U16) return cast_kernel_from<uint16_t>(cast);
+  if (cast.to == DType::F32) {
+    if (cast.from == DType::F8E4M3) return widen_by_table<DType::F8E4M3>;
+    if (cast.from == DType::F8E5M2) return widen_by_table<DType::F8E5M2>;
+    if (cast.from == DType::F8E8M0) return widen_by_table<DType::F8E8M0>;
+    if (cast.from == DType::HiF8) return widen_by_table<DType::HiF8>;
+  }
   if (cast.from != working_dtype(cast.from)) return cast_any;
   return with_number(cast.from, [&]<typename From>(From) { return cast_kernel_from<From>(cast); });
 }

@@ -19,16 +19,17 @@ CastKernel cast_kernel(const Cast& cast);
 /// `function` is `Add`, `Mul`, `Min` or `Max`.
 ReduceKernel reduce_kernel(Function function, DType working);
 
-/// Turns a dense line of `count` elements, which may be none, into another. `out` is aligned, and has room
-/// for `kLineBytesPerElement * (count + 1)` bytes to work in.
+/// Turns a dense line of `count` elements, which may be none, into another.
 using LineKernel = void (*)(const std::byte* in, int64_t count, std::byte* out);
-inline constexpr int64_t kLineBytesPerElement = 16;
 
 /// `function` is `Add` or `Mul`.
 LineKernel scan_kernel(Function function, DType working);
 /// `function` is `Min` or `Max`. A NaN beats every number.
 LineKernel arg_reduce_kernel(Function function, DType working);
+/// Works in `out`, which is aligned and has `kSortBytesPerElement` for each element.
 LineKernel argsort_kernel(bool descending, DType working);
+inline constexpr int64_t kSortBytesPerElement = 32;
+
 void pack_bits(const std::byte* in, int64_t count, std::byte* out);
 void unpack_bits(const std::byte* in, int64_t count, std::byte* out);
 

@@ -28,8 +28,7 @@ void map(const Block& block) {
     const std::byte* y = second.row(row);
     std::byte* out = block.out.row(row);
     for (int64_t i = 0; i < columns; ++i) {
-      store(out, i,
-            evaluate_element<F>(load<T>(x + i * first.step_bytes), load<T>(y + i * second.step_bytes)));
+      store(out, i, evaluate_element<F>(load<T>(x + i * first.step_bytes), load<T>(y + i * second.step_bytes)));
     }
   }
 }

@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 #include <limits>
 #include <type_traits>
 
@@ -144,10 +145,10 @@ constexpr T neutral() {
   return F == Mul ? T{1} : -T{0};
 }
 
-template <Function F, typename T>
-HWY_INLINE T reduce_row(const std::byte* row, int64_t count) {
+template <Function F, typename T, typename Combine = Compute<F>>
+HWY_INLINE T fold_row(const std::byte* row, int64_t count) {
   constexpr int kVectors = kReduceLanes / kLanes;
-  const Compute<F> combine;
+  const Combine combine;
   const auto nothing = splat(neutral<F, T>());
   const hn::ScalableTag<T> tag;
   std::array<hn::Vec<decltype(tag)>, kVectors> partial;
@@ -179,6 +180,21 @@ HWY_INLINE T reduce_row(const std::byte* row, int64_t count) {
     total = combine(total, hn::TableLookupLanes(total, partners));
   }
   return hn::GetLane(total);
+}
+
+template <Function F>
+struct PlainExtreme {
+  HWY_INLINE Floats operator()(Floats x, Floats y) const { return F == Min ? hn::Min(x, y) : hn::Max(x, y); }
+};
+
+template <Function F, typename T>
+HWY_INLINE T reduce_row(const std::byte* row, int64_t count) {
+  if constexpr (std::is_same_v<T, float> && F != Add) {
+    // The processor's answer stands unless it is a zero or the row holds a NaN, which a sum is quick to rule out.
+    const float plain = fold_row<F, float, PlainExtreme<F>>(row, count);
+    if (plain != 0 && !std::isnan(fold_row<Add, float>(row, count))) return plain;
+  }
+  return fold_row<F, T>(row, count);
 }
 
 template <Function F, typename T>

@@ -11,11 +11,16 @@ namespace {
 
 using FloatMask = hn::Mask<hn::ScalableTag<float>>;
 
+HWY_INLINE bool is_to_nearest(Conversion how) {
+  return how.rounding == Rounding::Even || how.rounding == Rounding::Away;
+}
+
 HWY_INLINE Ints one_if(FloatMask mask) { return hn::IfThenElseZero(hn::RebindMask(kInts, mask), splat(1)); }
 
-// A 16-bit float format. A lane holds its code in the low half.
+// Narrow float formats. A lane holds a code in its low bits.
 
 struct F16Codes {
+  static constexpr DType kDType = DType::F16;
   static constexpr float kLargest = 65504.0F;
   static constexpr hn::Rebind<hwy::float16_t, WordTag> kHalves{};
   static constexpr hn::Rebind<uint16_t, WordTag> kCodes{};
@@ -29,6 +34,7 @@ struct F16Codes {
 };
 
 struct Bf16Codes {
+  static constexpr DType kDType = DType::BF16;
   static constexpr float kLargest = 0x1.FEp127F;
 
   static HWY_INLINE Floats widen(Ints code) { return lanes_as<float>(hn::ShiftLeft<16>(code)); }
@@ -38,6 +44,29 @@ struct Bf16Codes {
     const Ints rounded = hn::Add(hn::Add(bits, splat(0x7FFF)), hn::And(hn::ShiftRight<16>(bits), splat(1)));
     const Ints quiet = hn::Or(bits, splat(kQuietBit));
     return hn::ShiftRight<16>(hn::IfThenElse(hn::RebindMask(kInts, hn::IsNaN(x)), quiet, rounded));
+  }
+};
+
+template <DType kFormat>
+struct Fp8Codes {
+  static constexpr DType kDType = kFormat;
+  static constexpr bool kIsE4M3 = kFormat == DType::F8E4M3;
+  static constexpr float kLargest = kIsE4M3 ? 448.0F : 57344.0F;
+  static constexpr float kSmallestNormal = kIsE4M3 ? 0x1p-6F : 0x1p-14F;
+  static constexpr int kDroppedBits = kIsE4M3 ? 20 : 21;
+  static constexpr int32_t kNaN = 0x7F;
+  static constexpr int32_t kOverflow = kIsE4M3 ? kNaN : 0x7C;
+
+  static HWY_INLINE Ints nearest_even(Floats x) {
+    // The sum with a power of two whose last place is that of the format rounds there, and counts those places.
+    const Floats magnitude = hn::Min(hn::Abs(x), splat(2 * kLargest));
+    const Ints binade = hn::And(lanes_as<int32_t>(hn::Max(magnitude, splat(kSmallestNormal))), splat(0x7F800000));
+    const Ints power = hn::Add(binade, splat(kDroppedBits << 23));
+    const Ints places = hn::Sub(lanes_as<int32_t>(hn::Add(magnitude, lanes_as<float>(power))), power);
+    const Ints below = hn::ShiftRight<kDroppedBits>(hn::Sub(binade, lanes_as<int32_t>(splat(kSmallestNormal))));
+    const Ints code = hn::IfThenElse(hn::RebindMask(kInts, hn::IsNaN(x)), splat(kNaN),
+                                     hn::Min(hn::Add(below, places), splat(kOverflow)));
+    return hn::OrAnd(code, hn::ShiftRight<24>(lanes_as<int32_t>(x)), splat(0x80));
   }
 };
 
@@ -61,12 +90,17 @@ struct Narrow {
   HWY_INLINE Ints operator()(Floats x) const {
     if (how.rounding == Rounding::Even && !how.saturate) return Format::nearest_even(x);
     const FloatMask is_finite = hn::Lt(hn::Abs(x), splat(std::numeric_limits<float>::infinity()));
-    if (how.saturate) x = hn::IfThenElse(is_finite, hn::Clamp(x, splat(-Format::kLargest), splat(Format::kLargest)), x);
+    if (how.saturate) {
+      const FloatMask clamps = Format::kDType == DType::F8E4M3 ? hn::Not(hn::IsNaN(x)) : is_finite;
+      x = hn::IfThenElse(clamps, hn::Clamp(x, splat(-Format::kLargest), splat(Format::kLargest)), x);
+    }
     // Setting the lowest bit moves a tie outward, and carries no other value across one.
     if (how.rounding == Rounding::Away) x = hn::Or(x, lanes_as<float>(one_if(is_finite)));
     const Ints nearest = Format::nearest_even(x);
-    if (how.rounding == Rounding::Even || how.rounding == Rounding::Away) return nearest;
-    return redirect(nearest, x, hn::Sub(x, Format::widen(nearest)), how.rounding);
+    if constexpr (bytes_of(Format::kDType) == 2) {
+      if (!is_to_nearest(how)) return redirect(nearest, x, hn::Sub(x, Format::widen(nearest)), how.rounding);
+    }
+    return nearest;
   }
 };
 
@@ -164,6 +198,8 @@ CastKernel cast_kernel(const Cast& cast) {
   if (cast.from == F32) {
     if (cast.to == F16) return round_elements<uint16_t, float, Narrow<F16Codes>>;
     if (cast.to == BF16) return round_elements<uint16_t, float, Narrow<Bf16Codes>>;
+    if (cast.to == F8E4M3 && is_to_nearest(cast.how)) return round_elements<uint8_t, float, Narrow<Fp8Codes<F8E4M3>>>;
+    if (cast.to == F8E5M2 && is_to_nearest(cast.how)) return round_elements<uint8_t, float, Narrow<Fp8Codes<F8E5M2>>>;
     if (cast.to == I32 && cast.how.rounding != Rounding::Odd) return round_elements<int32_t, float, FloatToInt>;
   }
   if (cast.from == I32) {

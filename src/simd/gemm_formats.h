@@ -1,44 +1,17 @@
 #pragma once
 
-#include <hwy/highway.h>
-
 #include <array>
 #include <cstddef>
 #include <cstdint>
 
 #include "numeric/scalar.h"
+#include "simd/lanes.h"
 
 // How packed operands are stored and multiplied. Everything travels as 32-bit words, each of which holds one, two
 // or four consecutive elements of the depth axis.
 
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simd::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-using WordTag = hn::ScalableTag<uint32_t>;
-using Words = hn::Vec<WordTag>;
-inline constexpr WordTag kWords;
-inline constexpr int64_t kLanes = hn::MaxLanes(kWords);
-
-template <typename Lane, typename Vector>
-HWY_INLINE auto lanes_as(Vector vector) {
-  return hn::BitCast(hn::ScalableTag<Lane>(), vector);
-}
-
-/// Fills a vector of `Lane` from elements at any alignment.
-template <typename Element, typename Lane = Element>
-HWY_INLINE Words load_widened(const std::byte* source) {
-  const hn::ScalableTag<Lane> wide;
-  const hn::Rebind<Element, decltype(wide)> narrow;
-  const hn::Repartition<uint8_t, decltype(narrow)> bytes;
-  const auto elements = hn::BitCast(narrow, hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(source)));
-  if constexpr (sizeof(Element) == sizeof(Lane)) {
-    return lanes_as<uint32_t>(elements);
-  } else {
-    return lanes_as<uint32_t>(hn::PromoteTo(wide, elements));
-  }
-}
 
 // A reader turns stored elements into words. `along` reads a vector of words from one line that is contiguous in
 // depth. `across` reads one word from each of `kLanes` adjacent lines, whose depth steps are `pitch` bytes apart.

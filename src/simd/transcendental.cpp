@@ -50,12 +50,23 @@ HWY_INLINE Floats scale(Floats x, Floats exponent) {
 #endif
 }
 
+/// For r within ln 2 / 2 of zero.
+HWY_INLINE Floats exp_near_zero(Floats r) {
+  return polynomial(r, 1.0F, 1.0F, 0.49999994F, 0.166665211F, 0.0416682661F, 0.0083686756F, 0.00138207432F);
+}
+
 HWY_INLINE Floats exp(Floats x) {
   x = clamp_keeping_nan(x, -104.0F, 89.0F);
   const Floats n = hn::Sub(hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder)), splat(kRounder));
-  // x - n ln 2, within ln 2 / 2 of zero.
+  // x - n ln 2, with ln 2 in two parts.
   const Floats r = hn::NegMulAdd(n, splat(-0x1.05c61p-29F), hn::NegMulAdd(n, splat(0x1.62e43p-1F), x));
-  return scale(polynomial(r, 1.0F, 1.0F, 0.49999994F, 0.166665211F, 0.0416682661F, 0.0083686756F, 0.00138207432F), n);
+  return scale(exp_near_zero(r), n);
+}
+
+HWY_INLINE Floats exp2(Floats x) {
+  x = clamp_keeping_nan(x, -151.0F, 128.0F);
+  const Floats n = hn::Round(x);
+  return scale(exp_near_zero(hn::Mul(hn::Sub(x, n), splat(std::numbers::ln2_v<float>))), n);
 }
 
 HWY_INLINE Floats log(Floats x) {
@@ -147,6 +158,7 @@ BlockKernel map_kernel(Function function, DType working) {
   // clang-format off
   switch (function) {
     case Function::Exp: return map<exp>;
+    case Function::Exp2: return map<exp2>;
     case Function::Log: return map<log>;
     case Function::Rsqrt: return map<rsqrt>;
     case Function::Tanh: return map<tanh>;

@@ -17,9 +17,7 @@ class Elementwise final : public TileOp {
  public:
   Elementwise(const Op& op, Compute compute) : name_(op.info->name), compute_(std::move(compute)) {}
 
-  void measure(Inputs inputs, Tile& out, bool into) const override {
-    measure_broadcast(name_, inputs, out, into);
-  }
+  void measure(Inputs inputs, Tile& out, bool into) const override { measure_broadcast(name_, inputs, out, into); }
 
   void run(Inputs inputs, const Tile& out) const override {
     std::array<const Tile*, N> operands{};

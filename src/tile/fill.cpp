@@ -45,8 +45,7 @@ class Pad final : public TileOp {
 
   void run(Inputs inputs, const Tile& out) const override {
     Tile kept = out;
-    for (int axis = 0; axis < out.rank; ++axis)
-      kept.valid[axis] = std::min(out.valid[axis], inputs[0]->valid[axis]);
+    for (int axis = 0; axis < out.rank; ++axis) kept.valid[axis] = std::min(out.valid[axis], inputs[0]->valid[axis]);
     for_each_block<1>({inputs[0]}, kept, copy_);
     fill_around(kept.valid, out, *inputs[1], copy_);
   }
@@ -59,8 +58,7 @@ class Pad final : public TileOp {
 class Iota final : public TileOp {
  public:
   Iota(const Kernels& kernels, DType dtype)
-      : narrow_(kernels, {is_float(dtype) ? DType::F64 : DType::I64, dtype}),
-        copy_(kernels.copy(bytes_of(dtype))) {}
+      : narrow_(kernels, {is_float(dtype) ? DType::F64 : DType::I64, dtype}), copy_(kernels.copy(bytes_of(dtype))) {}
 
   void measure(Inputs /*inputs*/, Tile& /*out*/, bool /*into*/) const override {}
 
@@ -74,8 +72,7 @@ class Iota final : public TileOp {
     for (int64_t first = 0; first < out.valid[last]; first += kPieceElements) {
       const int64_t count = std::min(kPieceElements, out.valid[last] - first);
       for (int64_t i = 0; i < count; ++i) reference::store(wide.data(), i, term(start, step, first + i));
-      const Plane terms =
-          narrow_.densely(1, count, dense_plane(wide.data(), count, narrow_.from()), narrow.data());
+      const Plane terms = narrow_.densely(1, count, dense_plane(wide.data(), count, narrow_.from()), narrow.data());
       const Tile row{terms.data, out.dtype, 1, {count}, {1}, {count}};
       Tile piece = out;
       piece.data += first * stride_bytes(out, last);
@@ -86,8 +83,7 @@ class Iota final : public TileOp {
 
  private:
   [[nodiscard]] uint64_t term(Scalar start, Scalar step, int64_t index) const {
-    if (is_float(narrow_.to()))
-      return std::bit_cast<uint64_t>(start.real() + static_cast<double>(index) * step.real());
+    if (is_float(narrow_.to())) return std::bit_cast<uint64_t>(start.real() + static_cast<double>(index) * step.real());
     return start.bits + static_cast<uint64_t>(index) * step.bits;
   }
 
@@ -97,9 +93,7 @@ class Iota final : public TileOp {
 
 }  // namespace
 
-void copy_box(const Tile& source, const Tile& out) {
-  for_each_block<1>({&source}, out, fastest_copy(out.dtype));
-}
+void copy_box(const Tile& source, const Tile& out) { for_each_block<1>({&source}, out, fastest_copy(out.dtype)); }
 
 void fill_padding(const Tile& tile, Scalar filler) {
   std::array<std::byte, sizeof(Scalar)> element{};

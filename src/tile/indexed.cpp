@@ -63,16 +63,13 @@ class IndexedOp : public TileOp {
   }
 
   [[nodiscard]] int axis() const { return axis_; }
-  void copy(int64_t count, const Plane& source, const Plane& target) const {
-    copy_({1, count, target, {source}});
-  }
+  void copy(int64_t count, const Plane& source, const Plane& target) const { copy_({1, count, target, {source}}); }
 
-  [[noreturn]] void fail_index(std::string_view op, int64_t index, std::string_view what,
-                               int64_t extent) const {
+  [[noreturn]] void fail_index(std::string_view op, int64_t index, std::string_view what, int64_t extent) const {
     const std::string number =
         widen_.from() == DType::U64 ? std::to_string(static_cast<uint64_t>(index)) : std::to_string(index);
-    throw Fault(std::string(op) + " index " + number + " is outside axis " + std::to_string(axis_) +
-                    ", whose " + std::string(what) + " is " + std::to_string(extent),
+    throw Fault(std::string(op) + " index " + number + " is outside axis " + std::to_string(axis_) + ", whose " +
+                    std::string(what) + " is " + std::to_string(extent),
                 "keep every valid index at least 0 and below " + std::to_string(extent));
   }
 
@@ -82,9 +79,7 @@ class IndexedOp : public TileOp {
   BlockKernel copy_;
 };
 
-bool is_below(int64_t index, int64_t extent) {
-  return static_cast<uint64_t>(index) < static_cast<uint64_t>(extent);
-}
+bool is_below(int64_t index, int64_t extent) { return static_cast<uint64_t>(index) < static_cast<uint64_t>(extent); }
 
 class Gather final : public IndexedOp {
  public:
@@ -112,8 +107,7 @@ class Gather final : public IndexedOp {
     const Tile& view = *inputs[0];
     for_each_stretch(out.valid, *inputs[1], view, out, [&](const Stretch& stretch) {
       if (stretch.indices.step_bytes == 0) return gather_row(stretch, view);
-      reference::with_word(bytes_of(out.dtype),
-                           [&]<typename Word>(Word) { gather_elements<Word>(stretch, view); });
+      reference::with_word(bytes_of(out.dtype), [&]<typename Word>(Word) { gather_elements<Word>(stretch, view); });
     });
   }
 
@@ -124,8 +118,7 @@ class Gather final : public IndexedOp {
 
   void gather_row(const Stretch& stretch, const Tile& view) const {
     const int64_t index = stretch.index(0);
-    if (is_below(index, view.valid[axis()]))
-      return copy(stretch.count, stretch.indexed.from(index, 0), stretch.plain);
+    if (is_below(index, view.valid[axis()])) return copy(stretch.count, stretch.indexed.from(index, 0), stretch.plain);
     check_in_padding(index, view);
     std::array<std::byte, sizeof(Scalar)> zero{};
     copy(stretch.count, {zero.data(), 0, 0}, stretch.plain);
@@ -155,8 +148,7 @@ class Scatter final : public IndexedOp {
     const bool adds = combine == Combine::Add;
     const Function on_bools = adds ? Function::Or : Function::And;
     const Function on_numbers = adds ? Function::Add : Function::Mul;
-    combine_ =
-        Pipeline::map(kernels, operand_dtype(op) == DType::Bool ? on_bools : on_numbers, operand_dtype(op));
+    combine_ = Pipeline::map(kernels, operand_dtype(op) == DType::Bool ? on_bools : on_numbers, operand_dtype(op));
   }
 
   void measure(Inputs inputs, Tile& out, bool /*into*/) const override {
@@ -167,38 +159,48 @@ class Scatter final : public IndexedOp {
 
   void run(Inputs inputs, const Tile& out) const override {
     const int64_t valid = out.valid[axis()];
-    for_each_stretch(box_of(*inputs[0], *inputs[1], out), *inputs[1], out, *inputs[0],
-                     [&](const Stretch& stretch) {
-                       // Values that land on the same element must go one at a time.
-                       const bool is_row = stretch.indices.step_bytes == 0 && stretch.indexed.step_bytes != 0;
-                       const int64_t count = is_row ? stretch.count : 1;
-                       for (int64_t i = 0; i < stretch.count; i += count) {
-                         const int64_t index = stretch.index(i);
-                         if (!is_below(index, valid)) fail_index("scatter", index, "valid extent", valid);
-                         const Plane source = stretch.plain.from(0, i);
-                         const Plane target = stretch.indexed.from(index, i);
-                         if (combine_) {
-                           (*combine_)({1, count, target, {target, source}});
-                         } else {
-                           copy(count, source, target);
-                         }
-                       }
-                     });
+    for_each_stretch(box_of(*inputs[0], *inputs[1], out), *inputs[1], out, *inputs[0], [&](const Stretch& stretch) {
+      // Values that land on the same element must go one at a time.
+      if (stretch.indices.step_bytes == 0 && stretch.indexed.step_bytes != 0) {
+        return put(stretch.count, stretch.plain, target_of(stretch, 0, valid));
+      }
+      if (combine_) {
+        for (int64_t i = 0; i < stretch.count; ++i) put(1, stretch.plain.from(0, i), target_of(stretch, i, valid));
+        return;
+      }
+      reference::with_word(bytes_of(out.dtype), [&]<typename Word>(Word) { replace_elements<Word>(stretch, valid); });
+    });
   }
 
  private:
+  [[nodiscard]] Plane target_of(const Stretch& stretch, int64_t i, int64_t valid) const {
+    const int64_t index = stretch.index(i);
+    if (!is_below(index, valid)) fail_index("scatter", index, "valid extent", valid);
+    return stretch.indexed.from(index, i);
+  }
+
+  void put(int64_t count, const Plane& source, const Plane& target) const {
+    if (!combine_) return copy(count, source, target);
+    (*combine_)({1, count, target, {target, source}});
+  }
+
+  template <typename Word>
+  void replace_elements(const Stretch stretch, int64_t valid) const {
+    for (int64_t i = 0; i < stretch.count; ++i) {
+      store(target_of(stretch, i, valid).data, 0, load<Word>(stretch.plain.from(0, i).data));
+    }
+  }
+
   /// The box of values and indices that take part.
   [[nodiscard]] Extents box_of(const Tile& values, const Tile& indices, const Tile& out) const {
     Extents box{};
     for (int each = 0; each < out.rank; ++each) {
       int64_t extent = indices.shape[each] == 1 ? values.shape[each] : indices.shape[each];
       if (each != axis() && extent == 1) extent = out.shape[each];
-      if ((values.shape[each] != 1 && values.shape[each] != extent) ||
-          (each != axis() && extent > out.shape[each])) {
-        throw Fault(
-            "scatter along axis " + std::to_string(axis()) + " cannot put " + shape_text(values) +
-                " values by " + shape_text(indices) + " indices into " + shape_text(out),
-            "give values and indices the same shape, no larger than the destination on the other axes");
+      if ((values.shape[each] != 1 && values.shape[each] != extent) || (each != axis() && extent > out.shape[each])) {
+        throw Fault("scatter along axis " + std::to_string(axis()) + " cannot put " + shape_text(values) +
+                        " values by " + shape_text(indices) + " indices into " + shape_text(out),
+                    "give values and indices the same shape, no larger than the destination on the other axes");
       }
       box[each] = std::min(valid_within(values, each, extent), valid_within(indices, each, extent));
       if (each != axis()) box[each] = std::min(box[each], out.valid[each]);

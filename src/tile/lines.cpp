@@ -28,6 +28,7 @@ class Lines final : public TileOp {
   Lines(const Op& op, const Kernels& kernels, const LineRule& rule)
       : name_(op.info->name),
         gives_positions_(op.kind() == OpKind::ArgReduce || op.kind() == OpKind::Argsort),
+        room_per_element_(op.kind() == OpKind::Argsort ? reference::kSortBytesPerElement : bytes_of(rule.writes)),
         rule_(rule),
         read_(kernels, {operand_dtype(op), rule.reads}),
         write_(kernels, {rule.writes, written_type(op).dtype}) {}
@@ -35,9 +36,9 @@ class Lines final : public TileOp {
   void measure(Inputs inputs, Tile& out, bool into) const override {
     Tile result = *inputs[0];
     if (gives_positions_ && result.valid[rule_.axis] > std::numeric_limits<int32_t>::max()) {
-      throw Fault(std::string(name_) + " cannot count " + std::to_string(result.valid[rule_.axis]) +
-                      " positions in i32",
-                  "split the axis");
+      throw Fault(
+          std::string(name_) + " cannot count " + std::to_string(result.valid[rule_.axis]) + " positions in i32",
+          "split the axis");
     }
     result.shape[rule_.axis] = rule_.length(result.shape[rule_.axis]);
     result.valid[rule_.axis] = rule_.length(result.valid[rule_.axis]);
@@ -53,10 +54,9 @@ class Lines final : public TileOp {
     }
     const int64_t count = in.valid[rule_.axis];
     const Scratch before(count * bytes_of(rule_.reads));
-    const Scratch after((count + 1) * reference::kLineBytesPerElement);
+    const Scratch after(rule_.length(count) * room_per_element_);
     walk.for_each({in.data, out.data}, [&](const auto& addresses) {
-      const Plane line =
-          read_.densely(1, count, {addresses[0], 0, stride_bytes(in, rule_.axis)}, before.data());
+      const Plane line = read_.densely(1, count, {addresses[0], 0, stride_bytes(in, rule_.axis)}, before.data());
       rule_.kernel(line.data, count, after.data());
       write_(1, out.valid[rule_.axis], {after.data(), 0, bytes_of(rule_.writes)},
              {addresses[1], 0, stride_bytes(out, rule_.axis)});
@@ -66,6 +66,7 @@ class Lines final : public TileOp {
  private:
   std::string_view name_;
   bool gives_positions_;
+  int64_t room_per_element_;
   LineRule rule_;
   Transfer read_;
   Transfer write_;
@@ -77,8 +78,7 @@ int last_axis(const Op& op) { return written_type(op).rank() - 1; }
 
 std::unique_ptr<TileOp> bind_arg_reduce(const Op& op, const Kernels& kernels) {
   const DType working = working_dtype(operand_dtype(op));
-  const LineRule rule{axis_of(op), working, DType::I32,
-                      reference::arg_reduce_kernel(op.info->function, working),
+  const LineRule rule{axis_of(op), working, DType::I32, reference::arg_reduce_kernel(op.info->function, working),
                       [](int64_t) { return int64_t{1}; }};
   return std::make_unique<Lines>(op, kernels, rule);
 }

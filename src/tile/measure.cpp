@@ -45,9 +45,8 @@ void measure_broadcast(std::string_view op, Inputs inputs, Tile& out, bool into)
 void measure_as(std::string_view op, const Tile& result, Tile& out, bool into) {
   for (int axis = 0; axis < out.rank; ++axis) {
     if (into && out.shape[axis] != result.shape[axis]) {
-      throw Fault(
-          std::string(op) + " gives " + shape_text(result) + ", but its destination is " + shape_text(out),
-          "give the destination the shape of the result");
+      throw Fault(std::string(op) + " gives " + shape_text(result) + ", but its destination is " + shape_text(out),
+                  "give the destination the shape of the result");
     }
     out.shape[axis] = result.shape[axis];
     out.valid[axis] = into ? std::min(out.valid[axis], result.valid[axis]) : result.valid[axis];

@@ -7,14 +7,12 @@
 
 namespace tilewright {
 
-Pipeline::Pipeline(std::vector<Transfer> inputs, Transfer output)
-    : inputs_(std::move(inputs)), output_(output) {}
+Pipeline::Pipeline(std::vector<Transfer> inputs, Transfer output) : inputs_(std::move(inputs)), output_(output) {}
 
 Pipeline Pipeline::map(const Kernels& kernels, Function function, DType dtype) {
   const DType working = working_dtype(dtype);
   const Cast narrowing = is_comparison(function) ? Cast{DType::Bool, DType::Bool} : Cast{working, dtype};
-  Pipeline pipeline(std::vector(arity_of(function), Transfer(kernels, {dtype, working})),
-                    {kernels, narrowing});
+  Pipeline pipeline(std::vector(arity_of(function), Transfer(kernels, {dtype, working})), {kernels, narrowing});
   pipeline.kernel_ = kernels.map(function, working);
   return pipeline;
 }
@@ -50,8 +48,7 @@ Pipeline Pipeline::cast(const Kernels& kernels, const Cast& cast) {
 bool Pipeline::fits_kernel(const Block& block) const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const bool repeats = block.in[i].step_bytes == 0 && !conversion_;
-    if (inputs_[i].converts() || !(repeats || is_dense(block.in[i], block.columns, inputs_[i].from())))
-      return false;
+    if (inputs_[i].converts() || !(repeats || is_dense(block.in[i], block.columns, inputs_[i].from()))) return false;
   }
   return !output_.converts() && is_dense(block.out, block.columns, output_.to());
 }

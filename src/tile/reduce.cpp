@@ -64,8 +64,7 @@ class Reduce final : public TileOp {
         if (is_innermost) {
           add_rows(lines.from(first, 0), count, in.valid[axis_], totals, scratch.data() + kPieceBytes);
         } else {
-          add_columns(lines.from(first, 0).transposed(), in.valid[axis_], count, totals,
-                      scratch.data() + kPieceBytes);
+          add_columns(lines.from(first, 0).transposed(), in.valid[axis_], count, totals, scratch.data() + kPieceBytes);
         }
         narrow_(1, count, totals, target.from(0, first));
       }
@@ -78,8 +77,7 @@ class Reduce final : public TileOp {
   }
 
   /// Reduces each row, in runs of `kPieceElements`, into its total. Uses two pieces of `buffers`.
-  void add_rows(const Plane& source, int64_t rows, int64_t columns, const Plane& totals,
-                std::byte* buffers) const {
+  void add_rows(const Plane& source, int64_t rows, int64_t columns, const Plane& totals, std::byte* buffers) const {
     const Plane partial = {buffers + kPieceBytes, 0, totals.step_bytes};
     for (int64_t column = 0; column < columns; column += kPieceElements) {
       const int64_t width = std::min(kPieceElements, columns - column);
@@ -94,13 +92,11 @@ class Reduce final : public TileOp {
   }
 
   /// Combines one row after another into the totals, which every row of that plane repeats.
-  void add_columns(const Plane& source, int64_t rows, int64_t columns, const Plane& totals,
-                   std::byte* buffer) const {
+  void add_columns(const Plane& source, int64_t rows, int64_t columns, const Plane& totals, std::byte* buffer) const {
     const int64_t piece_rows = rows_per_piece(source, rows, columns);
     for (int64_t row = 0; row < rows; row += piece_rows) {
       const int64_t height = std::min(piece_rows, rows - row);
-      combine_(
-          {height, columns, totals, {totals, widen_.densely(height, columns, source.from(row, 0), buffer)}});
+      combine_({height, columns, totals, {totals, widen_.densely(height, columns, source.from(row, 0), buffer)}});
     }
   }
 

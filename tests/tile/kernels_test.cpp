@@ -28,8 +28,8 @@ struct Approximation {
   Function function;
   double ulps;
 };
-constexpr std::array<Approximation, 7> kApproximations = {
-    {{Exp, 1.1}, {Log, 1.0}, {Rsqrt, 1.5}, {Tanh, 1.5}, {Erf, 1.5}, {Sin, 1.6}, {Cos, 1.6}}};
+constexpr std::array<Approximation, 8> kApproximations = {
+    {{Exp, 1.1}, {Exp2, 1.5}, {Log, 1.0}, {Rsqrt, 1.5}, {Tanh, 1.5}, {Erf, 1.5}, {Sin, 1.6}, {Cos, 1.6}}};
 
 struct Strides {
   int64_t row;
@@ -167,25 +167,25 @@ TEST_P(KernelsTest, CastsEveryPairAsConvertDoes) {
   }
 }
 
-TEST_P(KernelsTest, CastsEverySixteenBitFloat) {
-  constexpr int64_t kCodes = 1 << 16;
-  for (const DType dtype : {F16, BF16}) {
-    Elements codes(dtype, kCodes);
-    for (int64_t code = 0; code < kCodes; ++code) std::memcpy(codes.at(code), &code, 2);
-    for (const DType to : {F32, dtype == F16 ? BF16 : F16, I8}) check_casts(GetParam(), codes, kCodes, dtype, to);
+TEST_P(KernelsTest, CastsEveryNarrowFloat) {
+  for (const DType dtype : {F16, BF16, F8E4M3, F8E5M2, F8E8M0, HiF8}) {
+    const int64_t count = int64_t{1} << (8 * bytes_of(dtype));
+    Elements codes(dtype, count);
+    for (int64_t code = 0; code < count; ++code) std::memcpy(codes.at(code), &code, bytes_of(dtype));
+    for (const DType to : {F32, dtype == F16 ? BF16 : F16, I8}) check_casts(GetParam(), codes, count, dtype, to);
 
     // Each tie, and the floats on either side of it.
-    Elements ties(F32, 3 * kCodes);
-    for (int64_t code = 0; code < kCodes; ++code) {
+    Elements ties(F32, 3 * count);
+    for (int64_t code = 0; code < count; ++code) {
       const double value = codes.get(code).real();
-      double next = codes.get((code + 1) % kCodes).real();
-      if (std::isinf(next)) next = 2 * value - codes.get(code - 1).real();
+      double next = codes.get((code + 1) % count).real();
+      if (!std::isfinite(next)) next = 2 * value - codes.get(code - 1).real();
       const auto tie = static_cast<float>((value + next) / 2);
       ties.set(3 * code, Scalar::from_real(tie));
       ties.set(3 * code + 1, Scalar::from_real(std::nextafter(tie, 0.0F)));
       ties.set(3 * code + 2, Scalar::from_real(std::nextafter(tie, 2 * tie)));
     }
-    check_casts(GetParam(), ties, 3 * kCodes, F32, dtype);
+    check_casts(GetParam(), ties, 3 * count, F32, dtype);
   }
 }
 
