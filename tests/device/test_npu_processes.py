@@ -41,7 +41,7 @@ def test_a_script_that_never_touches_the_npu_gets_the_same_results(tmp_path):
             distributed.barrier()
             distributed.all_reduce(x)
             distributed.destroy_process_group()
-        print(x.sum(), hasattr(torch, "npu"))
+        print(x.sum(), torch.accelerator.is_available(), hasattr(torch, "npu"))
     """
     on, off = run(script, tmp_path / "on"), run(script, tmp_path / "off", dropins=False)
     assert on.stdout.endswith("True\n")

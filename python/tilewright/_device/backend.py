@@ -20,18 +20,7 @@ def register() -> list[torch.library.Library]:
     operators.register(vendor)
     compiler.register()
     _supply_allocators()
-    _route_accelerator_calls()
     return [aten, every_namespace, vendor]
-
-
-def _route_accelerator_calls() -> None:
-    """npu is now `torch.accelerator`'s device, but torch's C++ cannot pass these to a Python backend."""
-    vars(torch.accelerator).update(
-        synchronize=npu.synchronize,
-        empty_cache=npu.empty_cache,
-        current_device_index=npu.current_device,
-        set_device_index=npu.set_device,
-    )
 
 
 def _supply_allocators() -> None:
@@ -50,7 +39,7 @@ def _supply_allocators() -> None:
         return torch.UntypedStorage(device=self.device)
 
     def pin_memory(self: torch.Tensor, device: object = None) -> torch.Tensor:
-        # All memory is equally near to this device. A DataLoader pins whenever any device exists.
+        # All memory is equally near to this device.
         return self.clone()
 
     torch.UntypedStorage.__new__ = staticmethod(create_storage)  # type: ignore[assignment]

@@ -84,18 +84,14 @@ def register_backend(module: ModuleType) -> None:
 
 def keep_cpu_defaults() -> None:
     """Stops torch from choosing the npu for a script that never asked for it."""
-
-    def accelerator(check: bool = False) -> torch.device:
-        return torch.device("cpu")
-
-    # This picks the default process group's backend, and the device of a barrier.
-    torch._C._get_accelerator = accelerator
+    # The accelerator decides the default process group, the device of a barrier, and whether data is pinned.
+    vars(torch._C).update(
+        _accelerator_getAccelerator=lambda: None, _get_accelerator=lambda check=False: torch.device("cpu")
+    )
     # DataParallel would demand a module on npu:0. With no device type, it runs the module where it is.
     vars(sys.modules["torch.nn.parallel.data_parallel"])["_get_available_device_type"] = lambda: (
         "cuda" if torch.cuda.is_available() else None
     )
-    # `fork_rng` would warn that so many devices are slow to start.
-    torch.random._fork_rng_warned_already = True
 
 
 def schema(operator: Operator) -> torch.FunctionSchema:
