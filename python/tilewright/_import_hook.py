@@ -28,9 +28,7 @@ class _Finder:
         else:
             self._actions[name] = action
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name in self.dropins:
             return PathFinder.find_spec(name, [_DROPINS_DIRECTORY])
         if name not in self._actions or name in sys.modules:

@@ -32,6 +32,8 @@ def install() -> None:
     os.environ["PYTHONPATH"] = python_path()
     # PyPTO scripts exit without running anything when no card is named.
     os.environ.setdefault("TILE_FWK_DEVICE_ID", "0")
+    # torch has one slot for an outside device, and would fill it from an installed vendor package.
+    os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
     _tracebacks.hook_main_thread()
     finder.after_import("threading", _tracebacks.hook_other_threads)
     finder.after_import("torch", _prepare_torch)
@@ -40,9 +42,7 @@ def install() -> None:
 def python_path() -> str:
     """The `PYTHONPATH` under which a new interpreter starts with the drop-ins on."""
     inherited = os.environ.get("PYTHONPATH")
-    others = (
-        [entry for entry in inherited.split(os.pathsep) if entry != STARTUP_DIRECTORY] if inherited else []
-    )
+    others = [entry for entry in inherited.split(os.pathsep) if entry != STARTUP_DIRECTORY] if inherited else []
     return os.pathsep.join([STARTUP_DIRECTORY, *others])
 
 

@@ -50,9 +50,7 @@ def _format(error: BaseException, trace: TracebackType | None) -> str:
     import traceback
 
     frames = [
-        frame
-        for frame in traceback.extract_tb(trace)
-        if not frame.filename.startswith((_PACKAGE_PREFIX, "<frozen "))
+        frame for frame in traceback.extract_tb(trace) if not frame.filename.startswith((_PACKAGE_PREFIX, "<frozen "))
     ]
     heading = ["Traceback (most recent call last):\n"] if frames else []
     return "".join([*heading, *traceback.format_list(frames), str(error).rstrip("\n"), "\n"])

@@ -105,6 +105,17 @@ def test_a_torch_that_cannot_host_the_device_is_named():
     assert f"tilewright: {message}\n" in result.stderr
 
 
+@pytest.mark.parametrize("module", ["torch_npu", "torchair"])
+def test_a_dropin_may_come_before_torch_and_beside_the_vendors_package(tmp_path, monkeypatch, module):
+    metadata = tmp_path / "torch_npu-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: torch_npu\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[torch.backends]\ntorch_npu = torch_npu:_autoload\n")
+    monkeypatch.setenv("PYTHONPATH", os.environ["PYTHONPATH"] + os.pathsep + str(tmp_path))
+    monkeypatch.delenv("TORCH_DEVICE_BACKEND_AUTOLOAD")
+    assert run(f"import {module}, torch; print(torch.ones(1).npu().device)").stdout == "npu:0\n"
+
+
 def test_the_dialects_interface_needs_no_torch():
     script = """
         import sys

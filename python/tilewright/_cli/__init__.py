@@ -20,9 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"tilewright {__version__}")
     verbs = parser.add_subparsers(title="commands", dest="verb", metavar="COMMAND", required=True)
     for name, verb in _VERBS.items():
-        verb.add_arguments(
-            verbs.add_parser(name, help=verb.SUMMARY, description=verb.__doc__, allow_abbrev=False)
-        )
+        verb.add_arguments(verbs.add_parser(name, help=verb.SUMMARY, description=verb.__doc__, allow_abbrev=False))
     options = parser.parse_args(arguments)
     status: int = _VERBS[options.verb].execute(verbs.choices[options.verb], options)
     return status

@@ -34,7 +34,7 @@ def run_as_traced(graph: torch.fx.GraphModule, inputs: Sequence[Any], **options:
 
 
 def register() -> None:
-    inductor = internals.inductor_backend_class()
+    inductor = internals.InductorBackend
     compile_with_inductor = inductor.__call__
 
     def compile_graph(self: Any, graph: torch.fx.GraphModule, inputs: Sequence[Any], **options: Any) -> Any:

@@ -8,10 +8,10 @@ from types import ModuleType
 from typing import Any
 
 import torch
-import torch.utils._device
 from torch._C import (
     DisableTorchFunction,
     _dispatch_get_registrations_for_dispatch_key,
+    _ExcludeDispatchKeyGuard,
     _from_dlpack,
     _set_conj,
     _set_neg,
@@ -20,9 +20,12 @@ from torch._C import (
 )
 from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
 from torch._ops import OpOverload
+from torch.autograd.graph import _engine_run_backward
+from torch.utils._device import _device_constructors
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 Operator = OpOverload
+InductorBackend: Any = torch._TorchCompileInductorWrapper
 no_torch_function = DisableTorchFunction
 share_storage = torch._C._is_alias_of  # type: ignore[attr-defined]
 
@@ -71,15 +74,14 @@ def register_backend(module: ModuleType) -> None:
         torch.ones((), device="cpu", requires_grad=True).backward()
     _setup_privateuseone_for_python_backend("npu", module)
 
-    run_backward = torch.autograd.graph._engine_run_backward
-
-    @functools.wraps(run_backward)
+    # torch's guard for a Python backend knows one device, so its engine has no thread for the others.
+    @functools.wraps(_engine_run_backward)
     def run_on_calling_thread(*args: Any, **kwargs: Any) -> Any:
         with torch.autograd.set_multithreading_enabled(False):
-            return run_backward(*args, **kwargs)
+            return _engine_run_backward(*args, **kwargs)
 
     for owner in (torch.autograd, torch.autograd.graph):
-        setattr(owner, run_backward.__name__, run_on_calling_thread)
+        setattr(owner, _engine_run_backward.__name__, run_on_calling_thread)
 
 
 def keep_cpu_defaults() -> None:
@@ -119,16 +121,12 @@ def composites_with_cpu_kernels() -> set[str]:
 
 
 def no_autocast() -> Any:
-    return torch._C._ExcludeDispatchKeyGuard(_AUTOCAST_KEYS)
+    return _ExcludeDispatchKeyGuard(_AUTOCAST_KEYS)
 
 
 def hide_from_compiler(function: Callable[..., Any]) -> None:
     """Keeps `torch.compile` out of a kernel that eager code calls between two compiled graphs."""
     set_code_exec_strategy(function.__code__, _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP))
-
-
-def inductor_backend_class() -> Any:
-    return torch._TorchCompileInductorWrapper
 
 
 def register_compiler(name: str, compiler: Callable[..., Any]) -> None:
@@ -139,4 +137,4 @@ def register_compiler(name: str, compiler: Callable[..., Any]) -> None:
 
 def freeze_factory_list() -> None:
     """Makes torch list the factories that obey the default device now, before any of them is wrapped."""
-    torch.utils._device._device_constructors()
+    _device_constructors()

@@ -60,7 +60,3 @@ __all__ = [
 __version__ = torch.__version__.partition("+")[0]
 
 sys.modules[f"{__name__}.npu"] = npu
-
-
-def _autoload() -> None:
-    """Where the vendor's package is installed too, its entry point makes `import torch` call this."""
