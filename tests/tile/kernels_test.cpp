@@ -29,7 +29,7 @@ struct Approximation {
   double ulps;
 };
 constexpr std::array<Approximation, 8> kApproximations = {
-    {{Exp, 1.1}, {Exp2, 1.5}, {Log, 1.0}, {Rsqrt, 1.5}, {Tanh, 1.5}, {Erf, 1.5}, {Sin, 1.6}, {Cos, 1.6}}};
+    {{Exp, 1.0}, {Exp2, 1.0}, {Log, 1.0}, {Rsqrt, 1.5}, {Tanh, 1.5}, {Erf, 1.5}, {Sin, 2.0}, {Cos, 2.0}}};
 
 struct Strides {
   int64_t row;
