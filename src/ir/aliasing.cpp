@@ -5,8 +5,6 @@
 namespace tilewright {
 namespace {
 
-bool made_by(const Value* value, OpKind kind) { return value->producer != nullptr && value->producer->kind() == kind; }
-
 bool is_placed(const Value* root) { return made_by(root, OpKind::Alloc) && root->producer->integer("address") >= 0; }
 
 bool ends_before(const Value* first, const Value* second) {

@@ -25,7 +25,7 @@ void replace_uses(Region& region, const ValueMap& map) {
   walk(region, [&](Op& op) { replace_operands(op, map); });
 }
 
-Op& clone_op(Kernel& kernel, const Op& op, Point point, ValueMap& map) {
+Op& clone_shell(Kernel& kernel, const Op& op, Point point, ValueMap& map) {
   Op& copy = *point.region->ops.insert(point.next, Op{.info = op.info,
                                                       .operands = op.operands,
                                                       .into = op.into,
@@ -42,7 +42,16 @@ Op& clone_op(Kernel& kernel, const Op& op, Point point, ValueMap& map) {
     region.parent = &copy;
     for (const Value* argument : old.arguments)
       region.arguments.push_back(clone_value(kernel, *argument, &region, map));
-    for (const Op& nested : old.ops) clone_op(kernel, nested, Point::end_of(region), map);
+  }
+  return copy;
+}
+
+Op& clone_op(Kernel& kernel, const Op& op, Point point, ValueMap& map) {
+  Op& copy = clone_shell(kernel, op, point, map);
+  auto region = copy.regions.begin();
+  for (const Region& old : op.regions) {
+    for (const Op& nested : old.ops) clone_op(kernel, nested, Point::end_of(*region), map);
+    ++region;
   }
   return copy;
 }

@@ -20,6 +20,8 @@ void replace_uses(Region& region, const ValueMap& map);
 
 /// Copies an op, with its regions, to `point`. The map rewrites operands, and gains the values defined.
 Op& clone_op(Kernel& kernel, const Op& op, Point point, ValueMap& map);
+/// The same, but the regions of the copy are empty.
+Op& clone_shell(Kernel& kernel, const Op& op, Point point, ValueMap& map);
 
 /// Moves an op to `point`, which may be in another region.
 void move_op(std::list<Op>::iterator op, Point point);

@@ -9,8 +9,6 @@
 namespace tilewright {
 namespace {
 
-bool is_loop(const Op& op) { return op.kind() == OpKind::For || op.kind() == OpKind::While; }
-
 class Forwarder {
  public:
   explicit Forwarder(Kernel& kernel) : held_(kernel.values.size()), assignments_(kernel.values.size()) {

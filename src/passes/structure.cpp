@@ -1,0 +1,105 @@
+#include "passes/structure.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "ir/aliasing.h"
+
+namespace tilewright {
+
+Point point_before(Op& op) {
+  return {op.parent, std::ranges::find_if(op.parent->ops, [&](const Op& other) { return &other == &op; })};
+}
+
+Point point_after(Op& op) { return {op.parent, std::next(point_before(op).next)}; }
+
+bool is_loop(const Op& op, LoopKind kind) { return op.kind() == OpKind::For && op.choice<LoopKind>("kind") == kind; }
+
+std::vector<Op*> path_to(Op& op) {
+  std::vector<Op*> path;
+  for (Op* step = &op; step != nullptr; step = step->parent->parent) path.push_back(step);
+  std::ranges::reverse(path);
+  return path;
+}
+
+Op* statement_in(const Region& region, Op& op) {
+  Op* statement = &op;
+  while (statement != nullptr && statement->parent != &region) statement = statement->parent->parent;
+  return statement;
+}
+
+std::vector<Op*> ops_of_kind(Region& region, OpKind kind) {
+  std::vector<Op*> found;
+  walk(region, [&](Op& op) {
+    if (op.kind() == kind) found.push_back(&op);
+  });
+  return found;
+}
+
+std::optional<int64_t> trip_count(const Op& loop) {
+  const auto is_small = [](const Value* bound) {
+    return bound->constant && bound->constant->bits >= -kMaxElements && bound->constant->bits <= kMaxElements;
+  };
+  if (loop.kind() != OpKind::For || !std::ranges::all_of(loop.operands, is_small)) return std::nullopt;
+  const int64_t span = loop.operands[1]->constant->bits - loop.operands[0]->constant->bits;
+  const int64_t step = loop.operands[2]->constant->bits;
+  return std::max<int64_t>(0, (span + step + (step > 0 ? -1 : 1)) / step);
+}
+
+std::vector<Access> accesses_of(Op& op) {
+  const OpKind kind = op.kind();
+  if (op.info->has(kAliases) || kind == OpKind::Dim || kind == OpKind::Valid || kind == OpKind::Pin) return {};
+  std::vector<Access> accesses;
+  for (Value* operand : op.operands) {
+    if (!operand->type.is_scalar()) accesses.push_back({&op, operand, false});
+  }
+  if (op.into != nullptr) accesses.push_back({&op, op.into, true});
+  return accesses;
+}
+
+std::unordered_map<const Value*, std::vector<Access>> accesses_by_root(Region& region) {
+  std::unordered_map<const Value*, std::vector<Access>> by_root;
+  walk(region, [&](Op& op) {
+    for (const Access& access : accesses_of(op)) by_root[root_of(access.view)].push_back(access);
+  });
+  return by_root;
+}
+
+Value* rederive(Builder& builder, Value* value, ValueMap& map) {
+  // Chains of arithmetic can be as long as the kernel, which rules out recursion.
+  for (std::vector<Value*> pending = {value}; !pending.empty();) {
+    Value* next = pending.back();
+    const Op* op = next->producer;
+    if (map.contains(next) || op == nullptr) {
+      map.try_emplace(next, next);
+      pending.pop_back();
+      continue;
+    }
+    const size_t waiting = pending.size();
+    std::ranges::copy_if(op->operands, std::back_inserter(pending), [&](Value* v) { return !map.contains(v); });
+    if (pending.size() != waiting) continue;
+    std::vector<Operand> operands;
+    bool changed = false;
+    for (Value* operand : op->operands) {
+      operands.emplace_back(map[operand]);
+      changed |= map[operand] != operand;
+    }
+    builder.location = op->location;
+    Value* result = changed ? builder.emit(op->info->name, operands, attributes_of(*op)) : next;
+    if (!result->type.is_scalar()) result->name = next->name;
+    map[next] = result;
+  }
+  return map[value];
+}
+
+Attributes attributes_of(const Op& op) {
+  Attributes attributes;
+  for (size_t i = 0; i < op.attributes.size(); ++i) {
+    attributes.emplace_back(op.info->attributes[i].name, op.attributes[i]);
+  }
+  return attributes;
+}
+
+std::string buffer_name(const Value* root) { return root->name.empty() ? "a buffer" : concat('`', root->name, '`'); }
+
+}  // namespace tilewright

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/builder.h"
+#include "ir/ir.h"
+#include "passes/rewrite.h"
+
+/// Questions about where an op stands and what it touches.
+namespace tilewright {
+
+/// These search the op's region.
+Point point_before(Op& op);
+Point point_after(Op& op);
+
+bool is_loop(const Op& op, LoopKind kind);
+
+/// The ops that hold `op`, outermost first, and then `op` itself.
+std::vector<Op*> path_to(Op& op);
+/// The op of `region` that is `op` or holds it. Null if `op` is elsewhere.
+Op* statement_in(const Region& region, Op& op);
+/// The ops of one kind, in program order.
+std::vector<Op*> ops_of_kind(Region& region, OpKind kind);
+
+/// How often a `for` runs, if its operands are constants.
+std::optional<int64_t> trip_count(const Op& loop);
+
+/// One op's use of the contents of a buffer. Cutting a view of it is none.
+struct Access {
+  Op* op = nullptr;
+  Value* view = nullptr;
+  bool writes = false;
+};
+
+/// The reads come first. An op that adds to its destination only writes it.
+std::vector<Access> accesses_of(Op& op);
+/// For each root, its accesses within `region`, in program order.
+std::unordered_map<const Value*, std::vector<Access>> accesses_by_root(Region& region);
+
+/// Emits again the ops by which `value` depends on the keys of `map`, and gives what then stands for it.
+Value* rederive(Builder& builder, Value* value, ValueMap& map);
+
+/// An op's attributes, as the builder takes them.
+Attributes attributes_of(const Op& op);
+
+/// A buffer's name in backquotes, for a message.
+std::string buffer_name(const Value* root);
+
+}  // namespace tilewright
