@@ -2,11 +2,14 @@
 
 #include "passes/elide_copies.h"
 #include "passes/simplify.h"
+#include "passes/vectorize_loops.h"
 
 namespace tilewright {
 
 void optimize(Kernel& kernel) {
   simplify(kernel);
+  vectorize_loops(kernel);
+  remove_dead_ops(kernel);
   elide_copies(kernel);
 }
 
