@@ -1,0 +1,164 @@
+#include "passes/place_buffers.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "ir/aliasing.h"
+#include "passes/live_ranges.h"
+#include "passes/structure.h"
+
+namespace tilewright {
+namespace {
+
+struct Buffer {
+  Op* alloc = nullptr;
+  int64_t bytes = 0;  ///< Of all its copies.
+  int64_t address = -1;
+  bool is_pinned = false;
+  LiveRange life;
+
+  [[nodiscard]] int64_t end() const { return address + bytes; }
+};
+
+using Layout = std::vector<Buffer>;
+
+int64_t aligned(int64_t bytes, const Chip& chip) {
+  return (bytes + chip.alignment_bytes - 1) / chip.alignment_bytes * chip.alignment_bytes;
+}
+
+Buffer describe(Op& alloc, const Chip& chip) {
+  const Type& type = alloc.result->type;
+  if (type.elements() == kDynamic) {
+    throw Error({alloc.location,
+                 concat(buffer_name(alloc.result), " is in ", memory_name(type.space), ", but its shape, ",
+                        shape_text(type.shape), ", is not a constant"),
+                 "allocate the largest size, and use a slice of it"});
+  }
+  // Both limits are far past any capacity, and keep sums of sizes from overflowing.
+  const int64_t copies = std::clamp<int64_t>(alloc.integer("copies"), 1, int64_t{1} << 16);
+  const int64_t bytes = std::min(type.elements() * bytes_of(type.dtype) * copies, kMaxElements);
+  const int64_t address = alloc.integer("address");
+  return {.alloc = &alloc,
+          .bytes = address < 0 ? aligned(bytes, chip) : bytes,
+          .address = address,
+          .is_pinned = address >= 0};
+}
+
+int64_t top_of(const Layout& layout) {
+  int64_t top = 0;
+  for (const Buffer& buffer : layout) top = std::max(top, buffer.address < 0 ? 0 : buffer.end());
+  return top;
+}
+
+Layout end_to_end(Layout layout, const Chip& chip) {
+  int64_t next = aligned(top_of(layout), chip);
+  for (Buffer& buffer : layout) {
+    if (!buffer.is_pinned) buffer.address = std::exchange(next, next + buffer.bytes);
+  }
+  return layout;
+}
+
+/// Takes the buffers in the order of `rank`, and gives each the lowest address that is free for its life.
+Layout first_fit(Layout layout, const Chip& chip, const std::function<int64_t(const Buffer&)>& rank) {
+  std::multimap<int64_t, const Buffer*> placed;
+  std::vector<Buffer*> waiting;
+  for (Buffer& buffer : layout) {
+    buffer.is_pinned ? void(placed.emplace(buffer.address, &buffer)) : waiting.push_back(&buffer);
+  }
+  std::ranges::stable_sort(waiting, {}, [&](const Buffer* buffer) { return rank(*buffer); });
+  for (Buffer* buffer : waiting) {
+    buffer->address = 0;
+    for (const auto& [address, other] : placed) {
+      if (address >= buffer->end()) break;
+      if (other->life.overlaps(buffer->life)) buffer->address = std::max(buffer->address, aligned(other->end(), chip));
+    }
+    placed.emplace(buffer->address, buffer);
+  }
+  return layout;
+}
+
+/// The first layout that fits, or else the smallest.
+Layout by_live_range(Layout unplaced, Region& region, const Chip& chip, int64_t capacity) {
+  const auto largest = [](const Buffer& buffer) { return -buffer.bytes; };
+  const auto earliest = [](const Buffer& buffer) { return static_cast<int64_t>(buffer.life.first); };
+  const auto longest = [](const Buffer& buffer) { return -static_cast<int64_t>(buffer.life.last - buffer.life.first); };
+  Layout best;
+  for (const FreshWhen rule : {FreshWhen::WhollyWritten, FreshWhen::FirstWritten}) {
+    auto lives = live_ranges(region, rule);
+    for (Buffer& buffer : unplaced) buffer.life = lives[buffer.alloc->result];
+    for (int64_t (*rank)(const Buffer&) : {+largest, +earliest, +longest}) {
+      Layout layout = first_fit(unplaced, chip, rank);
+      if (top_of(layout) <= capacity) return layout;
+      if (best.empty() || top_of(layout) < top_of(best)) best = std::move(layout);
+    }
+  }
+  return best;
+}
+
+[[noreturn]] void refuse(Layout layout, Space space, const Chip& chip, bool reuse) {
+  const int64_t capacity = chip.capacity_of(space);
+  std::ranges::stable_sort(layout, {}, &Buffer::address);
+  const Buffer& culprit = *std::ranges::find_if(layout, [&](const Buffer& buffer) { return buffer.end() > capacity; });
+  Diagnostic found{culprit.alloc->location,
+                   concat(buffer_name(culprit.alloc->result), " does not fit in ", memory_name(space),
+                          ": the buffers need ", top_of(layout), " bytes, and ", chip.name, " has ", capacity),
+                   reuse ? "use smaller tiles, or fewer pipeline stages"
+                         : "use smaller tiles, or turn on memory planning so that buffers share addresses"};
+  for (const Buffer& buffer : layout) {
+    const Value* value = buffer.alloc->result;
+    const int64_t copies = buffer.alloc->integer("copies");
+    found.notes.push_back(
+        {buffer.alloc->location,
+         concat(buffer_name(value), " takes ", buffer.bytes, " bytes at ", buffer.address, ": ",
+                shape_text(value->type.shape), ' ', name_of(value->type.dtype),
+                copies > 1 ? concat(", in ", copies, " copies") : "", buffer.is_pinned ? ", pinned" : "")});
+  }
+  throw Error(std::move(found));
+}
+
+void apply_pin(const Op& pin) {
+  Value* root = root_of(pin.operands[0]);
+  const int64_t address = pin.integer("address");
+  if (!made_by(root, OpKind::Alloc) || !owner_of(root->type.space)) {
+    throw Error({pin.location, concat(buffer_name(root), " is not an on-chip buffer, so it cannot be given an address"),
+                 "remove it from the addresses"});
+  }
+  if (address < 0 || address > kMaxElements) {
+    throw Error({pin.location, concat(buffer_name(root), " cannot be placed at address ", address),
+                 concat("an address counts bytes from the start of ", memory_name(root->type.space))});
+  }
+  const int64_t earlier = root->producer->integer("address");
+  if (earlier >= 0 && earlier != address) {
+    throw Error({pin.location, concat(buffer_name(root), " is given two addresses, ", earlier, " and ", address),
+                 "keep one of them"});
+  }
+  root->producer->attribute("address") = address;
+}
+
+}  // namespace
+
+void apply_pins(Region& region) {
+  for (Op& op : region.ops) {
+    if (op.kind() == OpKind::Pin) apply_pin(op);
+    for (Region& nested : op.regions) apply_pins(nested);
+  }
+  region.ops.remove_if([](const Op& op) { return op.kind() == OpKind::Pin; });
+}
+
+void place_buffers(Region& region, const Chip& chip, bool reuse) {
+  std::map<Space, Layout> by_space;
+  for (Op* alloc : ops_of_kind(region, OpKind::Alloc)) {
+    const Space space = alloc->result->type.space;
+    if (owner_of(space)) by_space[space].push_back(describe(*alloc, chip));
+  }
+  for (const auto& [space, unplaced] : by_space) {
+    const int64_t capacity = chip.capacity_of(space);
+    Layout layout = end_to_end(unplaced, chip);
+    if (reuse && top_of(layout) > capacity) layout = by_live_range(unplaced, region, chip, capacity);
+    if (top_of(layout) > capacity) refuse(layout, space, chip, reuse);
+    for (const Buffer& buffer : layout) buffer.alloc->attribute("address") = buffer.address;
+  }
+}
+
+}  // namespace tilewright
