@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <span>
 
 #include "ir/infer.h"
 #include "numeric/fault.h"
@@ -29,6 +30,18 @@ int depth_of(const Region* region) {
   int depth = 0;
   for (; region->parent != nullptr; region = region->parent->parent) ++depth;
   return depth;
+}
+
+/// Whether the op's result has no padding, given that its operands have none.
+bool adds_no_padding(const Op& op) {
+  if (op.kind() != OpKind::Slice) return op.kind() != OpKind::SetValid && op.kind() != OpKind::Get;
+  const auto rank = static_cast<size_t>(op.result->type.rank());
+  const std::span extents = std::span(op.operands).subspan(1 + rank);
+  const auto same = [](const Value* a, const Value* b) {
+    return a == b || (a->constant && a->constant == b->constant);
+  };
+  return op.choice<Bounds>("bounds") != Bounds::Clamp &&
+         std::ranges::equal(extents.first(rank), extents.last(rank), same);
 }
 
 /// The constant that a scalar op gives, if its operands or their types decide that.
@@ -75,6 +88,7 @@ Value* Builder::parameter(std::string name, Type type) {
   Value* value = kernel_.make_value(std::move(type), &kernel_.body);
   value->name = std::move(name);
   kernel_.body.arguments.push_back(value);
+  wholly_valid_.insert(value);
   return value;
 }
 
@@ -195,6 +209,10 @@ Value* Builder::constant(DType dtype, Scalar scalar) {
 }
 
 Value* Builder::fold(const Op& op, DType dtype) {
+  if (op.kind() == OpKind::Valid && wholly_valid_.contains(op.operands.front())) {
+    const int64_t extent = op.operands.front()->type.shape[axis_of(op)];
+    if (extent != kDynamic) return constant(dtype, {extent});
+  }
   if (const auto known = constant_result(op, dtype)) return constant(dtype, *known);
   if (Value* operand = passed_operand(op, dtype)) return operand;
   const auto simpler = algebra_.simplify(op, dtype);
@@ -220,8 +238,17 @@ Op& Builder::insert(Op op, const std::optional<Type>& result) {
   if (result) {
     added.result = kernel_.make_value(*result, point.region);
     added.result->producer = &added;
+    if (!result->is_scalar() && is_wholly_valid(added)) wholly_valid_.insert(added.result);
   }
   return added;
+}
+
+bool Builder::is_wholly_valid(const Op& op) const {
+  if (op.kind() == OpKind::Pad || op.kind() == OpKind::Restride) return true;
+  const auto is_whole = [&](const Value* operand) {
+    return operand->type.is_scalar() || wholly_valid_.contains(operand);
+  };
+  return adds_no_padding(op) && std::ranges::all_of(op.operands, is_whole);
 }
 
 bool Builder::at_end_of_kernel() const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <unordered_set>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -64,6 +65,7 @@ class Builder {
   Value* fold(const Op& op, DType dtype);
   Value* add_scalar(Op op, const Type& type);
   Op& insert(Op op, const std::optional<Type>& result);
+  [[nodiscard]] bool is_wholly_valid(const Op& op) const;
   [[nodiscard]] bool at_end_of_kernel() const;
 
   Kernel& kernel_;
@@ -71,6 +73,8 @@ class Builder {
   std::map<std::pair<DType, int64_t>, Value*> constants_;
   std::map<std::tuple<const OpInfo*, std::vector<Value*>, std::vector<Attribute>>, Value*> computed_;
   std::map<const Value*, Value*> exported_;
+  /// Views known to have no padding, so that their valid extents are constants.
+  std::unordered_set<const Value*> wholly_valid_;
   std::vector<Point> marks_;
   size_t op_count_ = 0;
 };

@@ -39,6 +39,16 @@ TEST_F(Building, FoldsConstants) {
   EXPECT_TRUE(kernel.body.ops.empty());
 }
 
+TEST_F(Building, FoldsValidExtentsOnlyWhereNothingCanBePadded) {
+  const auto valid_rows = [&](Value* view) { return builder.emit("valid", {view})->constant; };
+  Value* window = builder.emit("slice", {tile, i, 0, 4, 8, 4, 8});
+  EXPECT_EQ(valid_rows(op("add", window, 1)), Scalar{4});
+  EXPECT_FALSE(valid_rows(builder.emit("slice", {tile, i, 0, 4, 8, 4, 8}, {{"bounds", "clamp"}})));
+  Value* ragged = builder.emit("slice", {tile, 0, 0, 4, 8, i, 8});
+  EXPECT_FALSE(valid_rows(op("add", window, ragged)));
+  EXPECT_EQ(valid_rows(op("pad", ragged, 0)), Scalar{4});
+}
+
 TEST_F(Building, FoldsLogicWithOneKnownSide) {
   Value* flag = parameter(DType::Bool);
   EXPECT_EQ(op("and", flag, true), flag);
