@@ -50,6 +50,10 @@ class Loop(ABC):
     def stage(self, body: Callable[[Any], None]) -> None:
         """Opens the loop's regions, and inside calls `body` with the loop's target: once for each copy of it."""
 
+    def around(self, node: ast.For) -> AbstractContextManager[object]:
+        """Surrounds the whole statement, for a loop that reads its own source or binds names when it ends."""
+        return nullcontext()
+
 
 class RangeLoop(Loop):
     """A counted loop. `attributes` are those of the `for` op."""

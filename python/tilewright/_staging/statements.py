@@ -200,7 +200,7 @@ class Statements(Expressions):
                 self._declare(node.target, target)
                 self._finish_iteration(node)
 
-        with self._run_time_loop(node):
+        with iterable.around(node), self._run_time_loop(node):
             iterable.stage(body)
         return None
 
