@@ -1,0 +1,69 @@
+"""`pl.cast`, which rounds and saturates as the chip's chain of instructions does."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tilewright._core import dtype_kind
+from tilewright._dialects.pl.context import context
+from tilewright._dialects.pl.enums import BackendType
+from tilewright._dialects.pl.values import Scalar, TaskId, Tensor, as_tensor, compute, ir_dtype, is_scalar
+from tilewright._dialects.pypto_dtypes import DataType
+from tilewright._errors import KernelError
+from tilewright._staging import builder
+
+# In the order of their numbers. `none` depends on the dtypes.
+_ROUNDINGS = {
+    "none": "",
+    "rint": "even",
+    "round": "away",
+    "floor": "floor",
+    "ceil": "ceil",
+    "trunc": "trunc",
+    "odd": "odd",
+}
+_WRAPPING = {("f16", "i8"), ("f16", "u8"), ("f16", "i16"), ("f32", "i16"), ("i32", "i16"), ("i64", "i32")}
+
+
+def const(value: Any, dtype: DataType) -> Scalar:
+    converted = builder().scalar(value, ir_dtype(dtype))
+    return TaskId(converted) if dtype is DataType.TASK_ID else Scalar(converted)
+
+
+def cast(input: Any, target_type: DataType, mode: str | int = "round") -> Any:
+    name = dict(enumerate(_ROUNDINGS)).get(mode) if isinstance(mode, int) else mode
+    if name not in _ROUNDINGS:
+        raise KernelError(f"{mode!r} is not a rounding mode", f"use one of {', '.join(_ROUNDINGS)}")
+    if not is_scalar(input):
+        return _convert(as_tensor(input), ir_dtype(target_type), _ROUNDINGS[name])
+    if name != "round":
+        raise KernelError(f"a scalar cannot be cast with the mode {mode!r}", "leave out `mode`")
+    return const(input, target_type)
+
+
+def _convert(tensor: Tensor, target: str, rounding: str) -> Tensor:
+    source = tensor.ir_type.dtype
+    through = _last_stop(source, target)
+    if through is not None:
+        return _convert(_convert(tensor, through, rounding), target, rounding)
+    to_float = dtype_kind(target) == "float"
+    return compute(
+        "cast",
+        tensor,
+        dtype=target,
+        rounding=rounding or ("even" if to_float else "trunc"),
+        saturate=int((source, target) not in _WRAPPING),
+    )
+
+
+def _last_stop(source: str, target: str) -> str | None:
+    """The dtype that a conversion with no instruction of its own passes through last, where that shows."""
+    if source in (target, "bool"):
+        return None
+    if target == "u8" and source in ("i16", "i32", "u32") and context().backend is BackendType.Ascend950:
+        return None
+    if target in ("i8", "u8") and source != "f16":
+        return "f16"
+    if (source, target) in (("i32", "bf16"), ("i64", "bf16"), ("bf16", "i16")):
+        return "f32"
+    return None

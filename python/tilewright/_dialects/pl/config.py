@@ -1,0 +1,103 @@
+"""How a script asks for a platform and for the device's diagnostics."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from tilewright._dialects.pl.enums import BackendType, OptimizationStrategy
+from tilewright._errors import also_caught_as, user_facing
+from tilewright._notice import notice
+
+PLATFORMS = {
+    "a2a3sim": BackendType.Ascend910B,
+    "a2a3": BackendType.Ascend910B,
+    "a5sim": BackendType.Ascend950,
+    "a5": BackendType.Ascend950,
+}
+
+
+def backend_of(platform: str) -> BackendType:
+    if platform not in PLATFORMS:
+        raise also_caught_as(ValueError)(f"there is no platform {platform!r}", f"use one of {', '.join(PLATFORMS)}")
+    if not platform.endswith("sim"):
+        notice(f"platform {platform} is simulated on this CPU")
+    return PLATFORMS[platform]
+
+
+@dataclass(frozen=True)
+class DeviceDiagnostics:
+    """Traces and dumps that the device's runtime writes."""
+
+    enable_chip_swimlane: int = 0
+    enable_dump_args: int = 0
+    enable_pmu: int = 0
+    enable_dep_gen: bool = False
+    enable_scope_stats: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value:
+                notice(f"{name} needs a device, and has no effect here")
+
+
+@dataclass
+class RunConfig:
+    """The platform decides the backend. Fields that tune the vendor's compiler or runtime have no effect."""
+
+    __test__ = False
+
+    platform: str = "a2a3sim"
+    device_id: int = 0
+    rtol: float = 1e-5
+    atol: float = 1e-5
+    strategy: OptimizationStrategy = OptimizationStrategy.Default
+    backend_type: BackendType = BackendType.Ascend910B
+    dump_passes: Any = False
+    save_kernels: bool = False
+    save_kernels_dir: str | None = None
+    codegen_only: bool = False
+    enable_chip_swimlane: int = 0
+    enable_dump_args: int = 0
+    enable_pmu: int = 0
+    enable_dep_gen: bool = False
+    enable_scope_stats: bool = False
+    compile_profiling: bool = False
+    diagnostic_phase: Any = None
+    disabled_diagnostics: Any = None
+    golden_data_dir: str | None = None
+    aicpu_thread_num: int | None = None
+    ring_task_window: Any = None
+    ring_heap: Any = None
+    ring_dep_pool: Any = None
+    distributed_config: Any = None
+    analyze_auto_scopes_for_deps: bool = False
+    memory_planner: Any = None
+    dump_ptoas_passes: bool = False
+
+    @user_facing
+    def __post_init__(self) -> None:
+        self.backend_type = backend_of(self.platform)
+        DeviceDiagnostics(*(getattr(self, name) for name in DeviceDiagnostics.__dataclass_fields__))
+
+
+_chosen_backend: BackendType | None = None
+
+
+def set_backend_type(backend_type: BackendType) -> None:
+    """Chooses the chip for compilations that name no platform."""
+    global _chosen_backend
+    _chosen_backend = BackendType(backend_type)
+
+
+def get_backend_type() -> BackendType:
+    return _chosen_backend or BackendType.Ascend910B
+
+
+def is_backend_configured() -> bool:
+    return _chosen_backend is not None
+
+
+def reset_for_testing() -> None:
+    global _chosen_backend
+    _chosen_backend = None

@@ -1,0 +1,100 @@
+"""What the dialect remembers while it evaluates one kernel."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from tilewright._core import Point, Value
+from tilewright._dialects.pl.enums import BackendType
+from tilewright._errors import KernelError
+
+
+class Place(enum.Enum):
+    """Where the code being evaluated runs."""
+
+    ORCHESTRATION = enum.auto()
+    # The start of a `with pl.spmd` body, which may yet turn out to call a kernel or to be one.
+    DISPATCH = enum.auto()
+    CORE = enum.auto()
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """An open `pl.split_aiv` region."""
+
+    index: Value
+    before: Point
+    # The axis that the two lanes share out, if any.
+    axis: int | None
+    # Whether the body is written at full width, so that each lane stores only its half.
+    halves_stores: bool
+
+
+@dataclass
+class Context:
+    backend: BackendType
+    place: Place = Place.ORCHESTRATION
+    block_index: Any = 0
+    block_count: Any = 1
+    lanes: Lanes | None = None
+    in_manual_scope: bool = False
+    # What the latest `pl.yield_` of this region was given.
+    yielded: tuple[Any, ...] | None = None
+    # The extent that each `pl.dynamic` name stands for in the present call.
+    extents: dict[str, Any] = field(default_factory=dict)
+    call_depth: int = 0
+
+    @contextmanager
+    def changed(self, **fields: Any) -> Iterator[None]:
+        saved = {name: getattr(self, name) for name in fields}
+        vars(self).update(fields)
+        try:
+            yield
+        finally:
+            vars(self).update(saved)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+_current: ContextVar[Context | None] = ContextVar("pl_context", default=None)
+
+
+def context() -> Context:
+    current = _current.get()
+    if current is None:
+        raise KernelError("this works only inside a `pypto.language` kernel", "move it into a `@pl.jit` function")
+    return current
+
+
+def in_core() -> bool:
+    return context().place is Place.CORE
+
+
+def require_core() -> None:
+    current = context()
+    if current.place is Place.ORCHESTRATION:
+        raise KernelError(
+            "this operation runs on a core, but it is in orchestration code",
+            "put it inside `with pl.at(level=pl.Level.CORE_GROUP):`, or in an InCore function",
+        )
+    current.place = Place.CORE
+
+
+def require_orchestration(what: str) -> None:
+    if in_core():
+        raise KernelError(f"`{what}` cannot be inside code that runs on a core", "move it out of the enclosing scope")
+
+
+def not_implemented(what: str, hint: str = "see the limits in docs/dialects/pl.md") -> KernelError:
+    return KernelError(f"{what} is not implemented", hint)

@@ -1,0 +1,55 @@
+"""The rules that the evaluator asks of the dialect."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
+from types import MappingProxyType
+from typing import Any
+
+from tilewright._core import Location, Value
+from tilewright._dialects.pl import annotations as declared
+from tilewright._dialects.pl import views
+from tilewright._dialects.pl.casts import const
+from tilewright._dialects.pl.context import context
+from tilewright._dialects.pl.loops import carriable
+from tilewright._dialects.pl.printing import print_
+from tilewright._dialects.pl.values import Scalar, Tensor, is_scalar
+from tilewright._staging import Dialect, builder, current_evaluator
+
+
+def _over_arguments(pick: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda *items: functools.reduce(pick, items[0] if len(items) == 1 else items)
+
+
+class PlDialect(Dialect):
+    builtins = MappingProxyType(
+        {"print": print_, "min": _over_arguments(views.smaller), "max": _over_arguments(views.larger)}
+    )
+
+    def __init__(self, outputs: Collection[str]) -> None:
+        self._outputs = outputs
+        # Where the entry first gives the name of an output to another tensor.
+        self.rebound_outputs: dict[str, Location] = {}
+
+    def scalar(self, ir: Value) -> Scalar:
+        return Scalar(ir)
+
+    def assign(self, name: str, value: Any, previous: Any, annotation: ast.expr | None) -> Any:
+        value = carriable(value)
+        if annotation is not None and is_scalar(value):
+            return conform_scalar(value, declared.instance_of(current_evaluator().evaluate(annotation)))
+        if name in self._outputs and context().call_depth == 1 and isinstance(value, Tensor):
+            replaced = not value.is_global if previous is None else not value.same_as(previous)
+            if replaced:
+                self.rebound_outputs.setdefault(name, builder().location)
+        return value
+
+    def branch(self) -> AbstractContextManager[object]:
+        return context().changed(yielded=None)
+
+
+def conform_scalar(value: Any, annotation: declared.Annotation | None) -> Any:
+    return const(value, annotation.dtype) if isinstance(annotation, declared.Scalar) and annotation.dtype else value

@@ -1,0 +1,123 @@
+"""Launches a function on host arguments, compiling it once for each combination of their types."""
+
+from __future__ import annotations
+
+import ctypes
+import numbers
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tilewright import _runtime
+from tilewright._core import Array, Type
+from tilewright._dialects.pl import annotations as declared
+from tilewright._dialects.pl.device_memory import DeviceTensor
+from tilewright._dialects.pl.enums import BackendType
+from tilewright._dialects.pl.functions import KernelFunction, Parameter
+from tilewright._dialects.pl.specialise import specialise
+from tilewright._dialects.pypto_dtypes import DataType
+from tilewright._errors import KernelError
+
+# A scalar that is baked in may differ on every call, so the oldest kernels give way.
+MAX_CACHED_KERNELS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class _Variant:
+    program: _runtime.Program
+    # The position among the launch's arguments, and the name, of each tensor that is written.
+    outputs: list[tuple[int, str]]
+
+
+class Entry:
+    def __init__(self, function: KernelFunction) -> None:
+        self.function = function
+        self._variants: dict[tuple[Any, ...], _Variant] = {}
+
+    def launch(self, args: Sequence[Any], backend: BackendType, run_time_scalars: Container[str] = ()) -> None:
+        """Scalars are baked into the kernel, apart from those named."""
+        variant, operands = self.prepare(args, backend, run_time_scalars)
+        for position, name in variant.outputs:
+            if not operands[position].contiguous:
+                raise KernelError(
+                    f"`{self.function.name}` writes `{name}`, which is not contiguous",
+                    "pass a contiguous tensor, and copy the result where it belongs",
+                )
+        variant.program.launch(operands)
+
+    def prepare(
+        self, args: Sequence[Any], backend: BackendType, run_time_scalars: Container[str] = ()
+    ) -> tuple[_Variant, list[Any]]:
+        key: list[Any] = [backend]
+        operands: list[Any] = []
+        for parameter, argument in zip(self.function.params, args, strict=True):
+            if takes_tensor(parameter, argument):
+                array = _borrow(parameter.name, argument)
+                operands.append(array)
+                key.append((array.dtype, array.shape))
+            elif parameter.name in run_time_scalars:
+                operands.append(host_scalar(parameter, argument))
+                key.append(None)
+            else:
+                # By its text, so that 1, 1.0 and True differ and NaN equals itself.
+                key.append(repr(host_scalar(parameter, argument)))
+        variant = self._variants.get(tuple(key))
+        if variant is None:
+            if len(self._variants) >= MAX_CACHED_KERNELS:
+                self._variants.pop(next(iter(self._variants)), None)
+            variant = self._variants[tuple(key)] = self._compile(args, key[1:], backend)
+        return variant, operands
+
+    def _compile(self, args: Sequence[Any], keys: Sequence[Any], backend: BackendType) -> _Variant:
+        arguments = [
+            Type(*key) if isinstance(key, tuple) else host_scalar(parameter, given) if key else scalar_type(parameter)
+            for parameter, given, key in zip(self.function.params, args, keys, strict=True)
+        ]
+        kernel = specialise(self.function, arguments, backend)
+        written = kernel.written_parameters()
+        outputs = [(position, value.name) for position, value in enumerate(kernel.parameters) if written[position]]
+        return _Variant(_runtime.Program(kernel), outputs)
+
+
+def takes_tensor(parameter: Parameter, argument: Any) -> bool:
+    if isinstance(parameter.annotation, declared.Tensor):
+        return True
+    is_tensor = isinstance(argument, DeviceTensor) or _runtime.is_array(argument)
+    return is_tensor and not isinstance(parameter.annotation, declared.Scalar)
+
+
+def _borrow(name: str, argument: Any) -> Array:
+    array = argument.borrow() if isinstance(argument, DeviceTensor) else _runtime.as_array(argument, name)
+    if not array.shape:
+        raise KernelError(f"`{name}` is a tensor with no axes", "reshape it to one element, or declare a `pl.Scalar`")
+    return array
+
+
+def scalar_type(parameter: Parameter) -> Type:
+    dtype = getattr(parameter.annotation, "dtype", None)
+    if dtype is None:
+        raise KernelError(f"`{parameter.name}` needs a type", "declare it as in `pl.Scalar[pl.INT32]`")
+    return Type(dtype.ir_name)
+
+
+def host_scalar(parameter: Parameter, argument: Any) -> Any:
+    """The Python number that an argument holds. An undeclared parameter may be any constant."""
+    annotation = parameter.annotation
+    dtype = getattr(annotation, "dtype", None)
+    if isinstance(argument, ctypes.c_uint16) and dtype in (DataType.FP16, DataType.BF16):
+        import ml_dtypes
+        import numpy
+
+        return float(numpy.uint16(argument.value).view(ml_dtypes.bfloat16 if dtype is DataType.BF16 else "float16"))
+    if isinstance(argument, ctypes._SimpleCData):
+        argument = argument.value
+    elif getattr(argument, "ndim", None) == 0:
+        argument = argument.item()
+    integral = dtype is not None and dtype.is_int()
+    if annotation is not None and not isinstance(argument, numbers.Integral if integral else numbers.Real):
+        found = repr(argument) if isinstance(argument, numbers.Real) else f"a {type(argument).__name__}"
+        raise KernelError(
+            f"`{parameter.name}` is declared as a scalar{f' of {dtype.name}' if dtype else ''}, but got {found}",
+            "pass a number of that kind, and check the order of the arguments",
+        )
+    return argument

@@ -1,0 +1,35 @@
+"""The enumerations that kernels and host scripts name."""
+
+from enum import Enum, IntEnum
+
+AtomicType = IntEnum("AtomicType", "None_ Add", start=0)
+BackendType = Enum("BackendType", "Ascend910B Ascend950")
+CompactMode = Enum("CompactMode", "null normal")
+ForKind = Enum("ForKind", "Sequential Parallel Unroll Pipeline")
+FunctionType = Enum("FunctionType", "Opaque Orchestration InCore AIC AIV Group Spmd Inline Graph")
+MaskPattern = IntEnum("MaskPattern", "P0101 P1010 P0001 P0010 P0100 P1000 P1111")
+MemorySpace = Enum("MemorySpace", "DDR Vec Mat Left Right Acc Bias LeftScale RightScale ScalarLocal")
+OptimizationStrategy = Enum("OptimizationStrategy", "Default")
+PadValue = Enum("PadValue", "null zero max min")
+ParamDirection = Enum("ParamDirection", "In Out InOut")
+PipeType = Enum("PipeType", "MTE1 MTE2 MTE3 M V S FIX ALL")
+Role = Enum("Role", "Orchestrator SubWorker")
+ScopeMode = Enum("ScopeMode", "AUTO MANUAL")
+SplitMode = IntEnum("SplitMode", "NONE UP_DOWN LEFT_RIGHT", start=0)
+TensorLayout = Enum("TensorLayout", "ND DN NZ MX_A_ZZ MX_B_NN")
+TileLayout = Enum("TileLayout", "none_box row_major col_major")
+
+
+class Level(Enum):
+    """The machine's hierarchy, from one core outward."""
+
+    AIV = 0
+    AIC = 1
+    CORE_GROUP = 2
+    CHIP_DIE = L2CACHE = 3
+    CHIP = PROCESSOR = UMA = 4
+    HOST = NODE = 5
+    CLUSTER_0 = POD = 6
+    CLUSTER_1 = CLOS1 = 7
+    CLUSTER_2 = CLOS2 = 8
+    GLOBAL = 9

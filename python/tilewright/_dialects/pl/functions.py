@@ -1,0 +1,226 @@
+"""Kernel functions and programs, and what a call between them means."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+from tilewright._dialects.pl import annotations as declared
+from tilewright._dialects.pl import views
+from tilewright._dialects.pl.context import context, not_implemented
+from tilewright._dialects.pl.dialect import conform_scalar
+from tilewright._dialects.pl.enums import FunctionType, Level, ParamDirection, Role
+from tilewright._dialects.pl.tasks import CORE_LEVELS, on_core
+from tilewright._dialects.pl.values import DynVar, Tensor, is_scalar, resolved
+from tilewright._errors import KernelError, also_caught_as, user_facing
+from tilewright._staging import Evaluator, Function, current_evaluator
+
+_CORE_TYPES = (FunctionType.InCore, FunctionType.AIC, FunctionType.AIV)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    annotation: declared.Annotation | None
+
+    @property
+    def direction(self) -> ParamDirection:
+        return self.annotation.direction if self.annotation else ParamDirection.In
+
+
+class KernelFunction:
+    """A decorated function. Calling it from a kernel evaluates its body in place."""
+
+    def __init__(
+        self,
+        python: Callable[..., Any],
+        func_type: FunctionType,
+        level: Level | None = None,
+        role: Role | None = None,
+        frozen: bool = False,
+        external: bool = False,
+    ) -> None:
+        self.source = Function(python, _enclosing_names(python), frozen)
+        self.name = self.__name__ = self.source.name
+        self.__doc__ = python.__doc__
+        self.func_type = func_type
+        self.level = level
+        self.role = role
+        self.external = external
+        # What `self` is in a method: the functions of its program.
+        self.siblings = SimpleNamespace()
+
+    @functools.cached_property
+    def signature(self) -> inspect.Signature:
+        """Without the `self` of a method."""
+        listed = list(self.source.signature.parameters.values())
+        return inspect.Signature(listed[1:] if listed and listed[0].name == "self" else listed)
+
+    @functools.cached_property
+    def params(self) -> list[Parameter]:
+        return [
+            Parameter(name, declared.instance_of(self.source.annotation(name))) for name in self.signature.parameters
+        ]
+
+    @property
+    def return_types(self) -> list[Any]:
+        returned = self.source.annotation("return")
+        return (
+            [] if returned is None else list(getattr(returned, "__args__", getattr(returned, "elements", [returned])))
+        )
+
+    @property
+    def runs_on_core(self) -> bool:
+        return self.func_type in _CORE_TYPES or self.level in CORE_LEVELS
+
+    def as_python(self) -> str:
+        return ast.unparse(self.source.node)
+
+    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> list[Any]:
+        """The arguments of a call, in the order of the parameters."""
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise self.wrong_arguments(f"{error}; it got {len(args) + len(kwargs)} of {len(self.params)}") from None
+        bound.apply_defaults()
+        return list(bound.arguments.values())
+
+    def wrong_arguments(self, problem: str) -> KernelError:
+        expected = ", ".join(self.signature.parameters)
+        return also_caught_as(TypeError)(f"`{self.name}`: {problem}", f"call it as `{self.name}({expected})`")
+
+    @user_facing
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.evaluate(current_evaluator(), self.bind(args, kwargs))
+
+    def evaluate(self, evaluator: Evaluator, arguments: list[Any]) -> Any:
+        current = context()
+        if self.external:
+            raise not_implemented(f"`{self.name}`, a kernel in hand-written C++,", "write it in the dialect")
+        if self.level is not None and self.level.value >= Level.HOST.value:
+            raise not_implemented(f"`{self.name}`, a function that runs on the host,", "launch each chip's kernel")
+        arguments = [resolved(each) for each in arguments]
+        with (
+            current.changed(extents=dict(current.extents), call_depth=current.call_depth + 1),
+            on_core(self.name) if self.runs_on_core else nullcontext(),
+        ):
+            received = list(map(self._receive, self.params, arguments))
+            takes_self = len(self.source.signature.parameters) > len(received)
+            named = dict(zip(self.signature.parameters, received, strict=True))
+            return evaluator.call(self.source, [self.siblings] * takes_self, named)
+
+    def _receive(self, parameter: Parameter, argument: Any) -> Any:
+        annotation = parameter.annotation
+        if is_scalar(argument) and self.runs_on_core:
+            argument = conform_scalar(argument, annotation)
+        if not isinstance(annotation, declared.Tensor):
+            return argument
+        if not isinstance(argument, Tensor):
+            raise self.wrong_arguments(f"`{parameter.name}` must be a tensor, got {argument!r}")
+        if annotation.shape is None:
+            return argument
+        if self.runs_on_core:
+            argument = self._as_declared(parameter.name, argument, annotation)
+        for extent, actual in zip(annotation.shape, argument.shape, strict=False):
+            if isinstance(extent, DynVar) and extent.formula is None:
+                context().extents[extent.name] = actual
+        return argument
+
+    def _as_declared(self, name: str, tensor: Tensor, annotation: declared.Tensor) -> Tensor:
+        """A task sees an argument's memory through the type of its own parameter."""
+        assert annotation.shape is not None and annotation.dtype is not None
+        if annotation.dtype.ir_name != tensor.ir_type.dtype:
+            raise KernelError(
+                f"`{name}` of `{self.name}` is declared {annotation!r}, but got {tensor!r}",
+                "pass a tensor of the declared dtype",
+            )
+        views.require_row_major(annotation.view.layout)
+        static = all(isinstance(extent, int) for extent in annotation.shape)
+        if static and tensor.rank != len(annotation.shape):
+            return tensor.viewed("reshape", annotation.shape)
+        return tensor
+
+    def __repr__(self) -> str:
+        return f"<{self.func_type.name} function {self.name}>"
+
+
+def _enclosing_names(python: Callable[..., Any]) -> dict[str, Any]:
+    """The locals around a `def` whose annotations are strings, since Python does not capture those for it."""
+    names: dict[str, Any] = {}
+    if any(isinstance(each, str) for each in getattr(python, "__annotations__", {}).values()):
+        scopes = python.__qualname__.split(".")
+        frame = inspect.currentframe()
+        while frame := frame and frame.f_back:
+            if frame.f_globals is python.__globals__ and frame.f_code.co_name in scopes:
+                names = {**frame.f_locals, **names}
+    return names
+
+
+class Program:
+    """The functions of a `@pl.program` class."""
+
+    def __init__(self, name: str, functions: Mapping[str, KernelFunction]) -> None:
+        self.name = name
+        self.functions = dict(functions)
+
+    def get_function(self, name: str) -> KernelFunction | None:
+        return self.functions.get(name)
+
+    def as_python(self) -> str:
+        return "\n\n".join(function.as_python() for function in self.functions.values())
+
+    def entries(self) -> list[KernelFunction]:
+        """The orchestration functions that no other function names."""
+        called = {
+            node.attr
+            for function in self.functions.values()
+            for node in ast.walk(function.source.node)
+            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self"
+        }
+        roots = [each for each in self.functions.values() if each.name not in called]
+        for kind in (FunctionType.Orchestration, FunctionType.Opaque):
+            if found := [each for each in roots if each.func_type is kind]:
+                return found
+        return roots
+
+
+@user_facing
+def function(
+    func: Callable[..., Any] | None = None,
+    *,
+    type: FunctionType = FunctionType.Opaque,
+    level: Level | None = None,
+    role: Role | None = None,
+    attrs: Mapping[str, Any] | None = None,
+    auto_scope: bool = True,
+    strict_ssa: bool = False,
+    external_source: Any = None,
+) -> Any:
+    """Outer names keep the values that they have when the function is decorated."""
+    decorate = functools.partial(
+        KernelFunction, func_type=type, level=level, role=role, frozen=True, external=external_source is not None
+    )
+    return decorate if func is None else decorate(func)
+
+
+def inline(func: Callable[..., Any]) -> Any:
+    return function(func, type=FunctionType.Inline)
+
+
+@user_facing
+def program(cls: type | None = None, *, strict_ssa: bool = False) -> Any:
+    if cls is None:
+        return program
+    functions = {name: each for name, each in vars(cls).items() if isinstance(each, KernelFunction)}
+    if not functions:
+        raise KernelError(f"`{cls.__name__}` has no kernel functions", "decorate its methods with `@pl.function`")
+    siblings = SimpleNamespace(**functions)
+    for each in functions.values():
+        each.siblings = siblings
+    return Program(cls.__name__, functions)

@@ -1,0 +1,109 @@
+"""`@pl.jit` and its family."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from tilewright._dialects.pl import annotations as declared
+from tilewright._dialects.pl.compiled import CompiledProgram, declared_type, platform_for, refuse_many_ranks
+from tilewright._dialects.pl.config import RunConfig, backend_of, get_backend_type
+from tilewright._dialects.pl.entry import Entry, host_scalar, takes_tensor
+from tilewright._dialects.pl.enums import FunctionType, Level, Role
+from tilewright._dialects.pl.functions import KernelFunction, Program
+from tilewright._dialects.pl.specialise import specialise
+from tilewright._errors import KernelError, user_facing
+from tilewright._staging import current_evaluator, is_building
+
+
+class JITFunction(KernelFunction):
+    """A function that is compiled when it is first called, which is also when it reads outer names."""
+
+    @functools.cached_property
+    def _entry(self) -> Entry:
+        return Entry(self)
+
+    @functools.cached_property
+    def _compiled(self) -> dict[tuple[Any, ...], CompiledProgram]:
+        return {}
+
+    @property
+    def _func(self) -> Callable[..., Any]:
+        """Scripts decorate this again, to use one body both as an entry and inline."""
+        return self.source.python
+
+    @user_facing
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if is_building():
+            if self.func_type is FunctionType.Orchestration:
+                raise KernelError(f"`{self.name}` is an entry, so a kernel cannot call it", "make it `@pl.jit.inline`")
+            return self.evaluate(current_evaluator(), self.bind(args, kwargs))
+        config: RunConfig | None = kwargs.pop("config", None)
+        arguments = args if not kwargs and len(args) == len(self.params) else self.bind(args, kwargs)
+        if config is None:
+            self._entry.launch(arguments, get_backend_type())
+        elif config.codegen_only:
+            self._entry.prepare(arguments, config.backend_type)
+        else:
+            self._entry.launch(arguments, config.backend_type)
+        return None
+
+    @user_facing
+    def compile(self, *args: Any, config: RunConfig | None = None, **kwargs: Any) -> CompiledProgram:
+        """Compiles for sample tensors, or for the declared types if there are none."""
+        config = config or RunConfig(platform_for(None))
+        refuse_many_ranks(config.distributed_config)
+        tensors = [each.name for each in self.params if isinstance(each.annotation, declared.Tensor)]
+        sampled = bool(args) or not kwargs.keys().isdisjoint(tensors)
+        given = self.bind(args, kwargs if sampled else dict.fromkeys(tensors) | kwargs)
+        constants = {
+            parameter.name: host_scalar(parameter, argument)
+            for parameter, argument in zip(self.params, given, strict=True)
+            if argument is not declared.RUNTIME and not takes_tensor(parameter, argument)
+        }
+        backend = backend_of(config.platform)
+        if sampled:
+            # A run-time scalar needs a value to stand in for it, though none is read.
+            samples = [0 if each is declared.RUNTIME else each for each in given]
+            self._entry.prepare(samples, backend, self.signature.parameters.keys() - constants.keys())
+        else:
+            types = [constants[each.name] if each.name in constants else declared_type(each) for each in self.params]
+            specialise(self, types, backend)
+        key = (repr(constants), config.platform, config.save_kernels_dir)
+        if key not in self._compiled:
+            program = Program(self.name, {self.name: self})
+            self._compiled[key] = CompiledProgram(
+                program, {self.name: self._entry}, config.platform, constants, config.save_kernels_dir
+            )
+        return self._compiled[key]
+
+    @user_facing
+    def lower(self, *args: Any, **kwargs: Any) -> Program:
+        """Checks the function as `compile` does. Every call is inlined, so the program has one function."""
+        return self.compile(*args, **kwargs).program
+
+
+def _decorator(func_type: FunctionType, **fixed: Any) -> Callable[..., Any]:
+    @user_facing
+    def decorate(func: Callable[..., Any] | None = None, *, level: Level | None = None, auto_scope: bool = True) -> Any:
+        options: dict[str, Any] = {"level": level, **fixed}
+        make = functools.partial(JITFunction, func_type=func_type, **options)
+        return make if func is None else make(func)
+
+    return decorate
+
+
+class _Jit:
+    __call__ = staticmethod(_decorator(FunctionType.Orchestration))
+    host = staticmethod(_decorator(FunctionType.Orchestration, level=Level.HOST, role=Role.Orchestrator))
+    incore = staticmethod(_decorator(FunctionType.InCore))
+    inline = staticmethod(_decorator(FunctionType.Inline))
+    opaque = staticmethod(_decorator(FunctionType.Opaque))
+
+    @staticmethod
+    def extern(func: Callable[..., Any] | None = None, **sources: Any) -> Any:
+        return _decorator(FunctionType.InCore, external=True)(func)
+
+
+jit = _Jit()

@@ -1,0 +1,105 @@
+"""Run-time loops, and the explicit form of carrying values: `init_values` and `pl.yield_`."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tilewright._dialects.pl.context import context
+from tilewright._dialects.pl.values import Index, Scalar, TaskId, resolved
+from tilewright._errors import KernelError
+from tilewright._staging import Loop, RangeLoop, at, builder, constant_of, current_evaluator, emit, region
+from tilewright._staging.junction import Junction, resolve
+
+Body = Callable[[Any], None]
+
+
+def carriable(value: Any) -> Any:
+    """What a name may hold. None stands for a task that does not exist."""
+    return TaskId.new() if value is None else resolved(value)
+
+
+class _While(Loop):
+    def stage(self, body: Body) -> None:
+        with region("while"):
+            body(None)
+
+
+class _Carrying(Loop):
+    """A loop whose body starts with `init_values`, and ends by yielding those of the next iteration."""
+
+    def __init__(self, loop: Loop, init_values: Sequence[Any]) -> None:
+        dialect = current_evaluator().dialect
+        self._loop = loop
+        self._junctions = [Junction("carried", carriable(value), dialect) for value in init_values]
+
+    @contextmanager
+    def around(self, node: ast.For) -> Iterator[None]:
+        before_loop = builder().mark()
+        for junction in self._junctions:
+            junction.enter_loop(before_loop)
+        yield
+        # The results go by the names that the yield was assigned to, even if the body never ran.
+        last = node.body[-1]
+        if isinstance(last, ast.Assign | ast.AnnAssign):
+            target = last.targets[0] if isinstance(last, ast.Assign) else last.target
+            results = tuple(resolve(junction.leave()) for junction in self._junctions)
+            single = len(results) == 1 and isinstance(target, ast.Name)
+            current_evaluator().assign(target, results[0] if single else results)
+
+    def stage(self, body: Body) -> None:
+        self._loop.stage(lambda index: self._iterate(body, index))
+
+    def _iterate(self, body: Body, index: Any) -> None:
+        carried = tuple(junction.start_iteration().resolve() for junction in self._junctions)
+        with context().changed(yielded=None):
+            body(carried if index is None else (index, carried))
+            yielded = context().yielded or ()
+        if len(yielded) != len(carried):
+            raise KernelError(
+                f"this loop carries {len(carried)} values, but its body yields {len(yielded)}",
+                "end the body with one `pl.yield_` of a value for each of `init_values`",
+            )
+        end = builder().mark()
+        for junction, value in zip(self._junctions, yielded, strict=True):
+            junction.arrive(end, value)
+
+
+def _counted(bounds: Sequence[Index], init_values: Sequence[Any] | None, **attributes: Any) -> Loop:
+    loop = RangeLoop(*bounds, scalar=Scalar, **attributes)
+    return _Carrying(loop, init_values) if init_values else loop
+
+
+def range_(*bounds: Index, init_values: Sequence[Any] | None = None) -> Loop:
+    return _counted(bounds, init_values)
+
+
+def parallel(*bounds: Index, init_values: Sequence[Any] | None = None) -> Loop:
+    return _counted(bounds, init_values, kind="parallel")
+
+
+def pipeline(*bounds: Index, stage: int, init_values: Sequence[Any] | None = None) -> Loop:
+    if (constant_of(stage) or 0) < 1:
+        raise KernelError(f"`stage` must be a positive constant, got {stage!r}", "use `stage=2` to double-buffer")
+    return _counted(bounds, init_values, kind="pipelined", stages=int(stage))
+
+
+def unroll(*bounds: Index) -> range:
+    return range(*bounds)
+
+
+def while_(*, init_values: Sequence[Any]) -> Loop:
+    return _Carrying(_While(), init_values)
+
+
+def cond(condition: Any) -> None:
+    """Ends a `pl.while_` loop unless the condition holds."""
+    with at(builder().nest("if", builder().scalar(condition, "bool"))[1].end):
+        emit("break")
+
+
+def yield_(*values: Any) -> Any:
+    context().yielded = yielded = tuple(map(carriable, values))
+    return yielded[0] if len(yielded) == 1 else yielded

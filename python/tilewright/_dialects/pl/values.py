@@ -1,0 +1,180 @@
+"""The run-time values of a kernel."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from tilewright import _staging
+from tilewright._core import Value, dtype_kind
+from tilewright._dialects.pl.context import context, require_core
+from tilewright._dialects.pypto_dtypes import DataType
+from tilewright._errors import KernelError
+from tilewright._staging import Staged, builder, emit
+
+
+class Scalar(_staging.Scalar):
+    """A run-time number. An integer literal is an INDEX, so it widens a narrower integer that it meets."""
+
+    def apply(self, op: str, *operands: Any) -> Any:
+        if dtype_kind(self.ir_type.dtype) != "float":
+            operands = tuple(builder().scalar(each, "i64") if type(each) is int else each for each in operands)
+        return super().apply(op, *operands)
+
+    @property
+    def dtype(self) -> DataType:
+        return DataType.from_ir_name(self.ir_type.dtype)
+
+
+Index = int | Scalar
+
+
+def folded(ir: Value) -> Index:
+    """An integer value, as a Python int if it is known."""
+    return Scalar(ir) if ir.constant is None else int(ir.constant)
+
+
+def is_scalar(candidate: object) -> bool:
+    return isinstance(candidate, Scalar | numbers.Real)
+
+
+class TaskId(Scalar):
+    """Names a task in `deps=`. Tasks give the results of program order, so the number itself has no use."""
+
+    @staticmethod
+    def new() -> TaskId:
+        return TaskId(builder().scalar(0, "i64"))
+
+
+class DynVar(Scalar):
+    """`pl.dynamic(name)`, or arithmetic on such names. It gets its value from the tensors of a call."""
+
+    def __init__(self, name: str, formula: Callable[[], Any] | None = None) -> None:
+        self.name = name
+        self.formula = formula
+
+    def resolve(self) -> Any:
+        if self.formula is not None:
+            return self.formula()
+        if self.name not in context().extents:
+            raise KernelError(
+                f"the dynamic extent `{self.name}` has no value in this function",
+                "name it in a parameter's shape, or read the extent with `pl.tensor.dim`",
+            )
+        return context().extents[self.name]
+
+    @property
+    def _ir(self) -> Value:  # type: ignore[override]
+        return builder().scalar(self.resolve(), "i64")
+
+    def with_ir(self, ir: Value) -> Any:
+        return Scalar(ir)
+
+    def apply(self, op: str, *operands: Any) -> Any:
+        if not all(isinstance(each, DynVar | int) for each in operands):
+            return super().apply(op, *operands)
+        text = f"{op}({', '.join(map(repr, operands))})"
+        return DynVar(text, lambda: Scalar.apply(self, op, *operands))
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def resolved(value: Any) -> Any:
+    return value.resolve() if isinstance(value, DynVar) else value
+
+
+def _operator(op: str, reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
+    return lambda self, other: compute(op, other, self) if reflected else compute(op, self, other)
+
+
+class Tensor(Staged):
+    """A tensor or a tile. The IR type says where it lives; `is_tile` says which of the two the author wrote."""
+
+    def __init__(self, ir: Value, is_tile: bool = False, accumulator: bool = False) -> None:
+        super().__init__(ir)
+        self.is_tile = is_tile
+        # Whether it may be a matmul's result, which alone is narrowed by a store.
+        self.accumulator = accumulator
+
+    @property
+    def rank(self) -> int:
+        return len(self.ir_type.shape)
+
+    @property
+    def shape(self) -> tuple[Index, ...]:
+        return tuple(
+            folded(emit("dim", self, axis=axis)) if extent is None else extent
+            for axis, extent in enumerate(self.ir_type.shape)
+        )
+
+    @property
+    def valid_shape(self) -> tuple[Index, ...]:
+        return tuple(folded(emit("valid", self, axis=axis)) for axis in range(self.rank))
+
+    @property
+    def dtype(self) -> DataType:
+        return DataType.from_ir_name(self.ir_type.dtype)
+
+    @property
+    def is_global(self) -> bool:
+        return self.ir_type.space == "global"
+
+    def viewed(self, op: str, *operands: Any, **attributes: Any) -> Tensor:
+        """The result of one of the IR's view ops on this tensor."""
+        return self.with_ir(emit(op, self, *operands, **attributes))
+
+    def bind_dynamic(self, dim: int, var: DynVar) -> None:
+        context().extents[var.name] = self.shape[dim]
+
+    def __getitem__(self, index: Any) -> Any:
+        from tilewright._dialects.pl.subscripts import read_subscript
+
+        return read_subscript(self, index)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        from tilewright._dialects.pl.subscripts import write_subscript
+
+        write_subscript(self, index, value)
+
+    def __iter__(self) -> NoReturn:
+        raise KernelError("a tensor cannot be iterated", "loop over `pl.range`, and index it")
+
+    def __repr__(self) -> str:
+        shape = ", ".join("?" if extent is None else str(extent) for extent in self.ir_type.shape)
+        return f"pl.{'Tile' if self.is_tile else 'Tensor'}[[{shape}], pl.{self.dtype.name}]"
+
+    def __neg__(self) -> Tensor:
+        return compute("neg", self)
+
+    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
+    __sub__, __rsub__ = _operator("sub"), _operator("sub", reflected=True)
+    __mul__, __rmul__ = _operator("mul"), _operator("mul", reflected=True)
+    __truediv__, __rtruediv__ = _operator("div"), _operator("div", reflected=True)
+    __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("gt"), _operator("ge")
+    __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
+    __hash__ = Staged.__hash__
+
+
+def as_tensor(candidate: object) -> Tensor:
+    if not isinstance(candidate, Tensor):
+        found = "a scalar" if is_scalar(candidate) else f"a {type(candidate).__name__}"
+        raise KernelError(f"a tensor or a tile is needed here, got {found}", "check the order of the arguments")
+    return candidate
+
+
+def ir_dtype(dtype: object) -> str:
+    if not isinstance(dtype, DataType):
+        raise KernelError(f"a dtype is needed here, got {dtype!r}", "use one such as `pl.FP32`")
+    return dtype.ir_name
+
+
+def compute(op: str, *operands: Any, **attributes: Any) -> Tensor:
+    """Runs a computing op on the core. The result is a tile if the first tensor operand is."""
+    require_core()
+    first = as_tensor(next((each for each in operands if isinstance(each, Tensor)), operands[0]))
+    return Tensor(emit(op, *operands, **attributes), first.is_tile)

@@ -1,0 +1,3 @@
+"""Errors of code generation."""
+
+from tilewright._dialects.pl.specialise import PartialCodegenError as PartialCodegenError

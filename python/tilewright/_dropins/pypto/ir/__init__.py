@@ -1,0 +1,22 @@
+"""Compiling `pypto.language` programs."""
+
+from tilewright._dialects.pl.annotations import TensorView as TensorView
+from tilewright._dialects.pl.compiled import CompiledProgram as CompiledProgram
+from tilewright._dialects.pl.compiled import compile_program as _compile
+from tilewright._dialects.pl.enums import AtomicType as AtomicType
+from tilewright._dialects.pl.enums import FunctionType as FunctionType
+from tilewright._dialects.pl.enums import Level as Level
+from tilewright._dialects.pl.enums import MemorySpace as MemorySpace
+from tilewright._dialects.pl.enums import OptimizationStrategy as OptimizationStrategy
+from tilewright._dialects.pl.enums import PadValue as PadValue
+from tilewright._dialects.pl.enums import ParamDirection as ParamDirection
+from tilewright._dialects.pl.enums import PipeType as PipeType
+from tilewright._dialects.pl.enums import Role as Role
+from tilewright._dialects.pl.enums import SplitMode as SplitMode
+from tilewright._dialects.pl.enums import TensorLayout as TensorLayout
+from tilewright._dialects.pl.enums import TileLayout as TileLayout
+from tilewright._dialects.pl.functions import KernelFunction as _KernelFunction
+from tilewright._dialects.pl.functions import Program as Program
+
+compile = _compile
+Function = _KernelFunction

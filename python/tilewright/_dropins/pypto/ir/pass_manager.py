@@ -1,0 +1,3 @@
+"""The choice of compiler strategy."""
+
+from tilewright._dialects.pl.enums import OptimizationStrategy as OptimizationStrategy

@@ -1,0 +1,5 @@
+"""`pl.array`."""
+
+from tilewright._dialects.pl.namespaces import ARRAY as _NAMES
+
+globals().update(_NAMES)

@@ -1,0 +1,5 @@
+"""`pl.optimizations`."""
+
+from tilewright._dialects.pl.namespaces import OPTIMIZATIONS as _NAMES
+
+globals().update(_NAMES)

@@ -1,0 +1,5 @@
+"""`pl.prefetch`."""
+
+from tilewright._dialects.pl.namespaces import PREFETCH as _NAMES
+
+globals().update(_NAMES)

@@ -1,0 +1,5 @@
+"""`pl.system`."""
+
+from tilewright._dialects.pl.namespaces import SYSTEM as _NAMES
+
+globals().update(_NAMES)

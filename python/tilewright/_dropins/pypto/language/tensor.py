@@ -1,0 +1,5 @@
+"""`pl.tensor`."""
+
+from tilewright._dialects.pl.namespaces import TENSOR as _NAMES
+
+globals().update(_NAMES)
