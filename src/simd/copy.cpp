@@ -10,6 +10,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tilewright::simd::HWY_NAMESPACE {
 namespace {
 
+/// From here on the C library copies faster, with string instructions that do not read the lines they replace.
+constexpr int64_t kLongRowBytes = 8192;
+
 // Rows of at least a vector end with one that overlaps the one before, so they have no ragged end.
 
 void copy_rows(const Block& block, int64_t row_bytes) {
@@ -63,7 +66,8 @@ void copy(const Block& block) {
   const Plane& in = block.in[0];
   const int64_t row_bytes = block.columns * kBytes;
   if (block.out.step_bytes == kBytes) {
-    if (row_bytes >= kVectorBytes && in.step_bytes == kBytes) return copy_rows(block, row_bytes);
+    if (row_bytes >= kVectorBytes && row_bytes < kLongRowBytes && in.step_bytes == kBytes)
+      return copy_rows(block, row_bytes);
     if (row_bytes >= kVectorBytes && in.step_bytes == 0) return fill_rows<Word>(block, row_bytes);
     if constexpr (kBytes <= 4) {
       if (in.row_bytes == kBytes && std::min(block.rows, block.columns) >= kLanes) return copy_transposed<Word>(block);

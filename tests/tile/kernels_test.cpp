@@ -190,7 +190,7 @@ TEST_P(KernelsTest, CastsEveryNarrowFloat) {
 }
 
 TEST_P(KernelsTest, CastsIntegersAtTheTiesOfFloats) {
-  constexpr int64_t kCount = 32 * 32 * 6;
+  constexpr int64_t kCount = int64_t{32} * 32 * 6;
   Elements in(I32, kCount);
   for (int64_t i = 0; i < kCount; ++i) {
     const int64_t magnitude = (int64_t{1} << (i % 32)) + (int64_t{1} << (i / 32 % 32)) + i / 1024 % 3 - 1;
