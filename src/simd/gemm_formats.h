@@ -66,7 +66,7 @@ class ReadBf16Pairs {
   /// Whether a value was so small that a product or a sum could be denormal. From 2^-56 up, every product is a
   /// multiple of the smallest normal f32.
   [[nodiscard]] HWY_INLINE bool may_underflow() const {
-    constexpr uint16_t kSmallestSafe = (127 - 56) << 7;
+    constexpr uint16_t kSmallestSafe = (127U - 56U) << 7U;
     return !hn::AllFalse(kHalves, hn::Lt(smallest_, hn::Set(kHalves, 2 * kSmallestSafe - 1)));
   }
 
@@ -141,6 +141,7 @@ struct Bf16Format {
   static constexpr int64_t kGroup = 2;
 #if HWY_TARGET == HWY_AVX3
   static HWY_INLINE Words step(Words sum, Words a, Words b) {
+    // NOLINTNEXTLINE(portability-no-assembler)
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     return sum;
   }
@@ -154,6 +155,7 @@ struct I8Format {
   static constexpr uint32_t kBias = 0x80808080;
 #if HWY_TARGET == HWY_AVX3
   static HWY_INLINE Words step(Words sum, Words a, Words b) {
+    // NOLINTNEXTLINE(portability-no-assembler)
     asm("vpdpbusd %1, %2, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     return sum;
   }

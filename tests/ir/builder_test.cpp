@@ -71,14 +71,14 @@ TEST_F(Building, GivesLiteralsAndScalarsTheDTypeOfTheirPlace) {
   op("mul", tile, 2);
   op("add", tile, i);
   op("add", parameter(DType::I32), 1);
-  op("add", parameter(DType::I32), int64_t{1} << 40);
+  op("add", parameter(DType::I32), 1'000'000'000'000);
   EXPECT_THAT(text(), testing::EndsWith(R"( {
   %0: tile<16x?xf16> = mul %tile, 2.0:f16
   %1: f16 = cast %i [dtype = f16]
   %2: tile<16x?xf16> = add %tile, %1
   %3: i32 = add %p, 1:i32
   %4 = cast %p.1 [dtype = i64]
-  %5 = add %4, 1099511627776
+  %5 = add %4, 1000000000000
 }
 )"));
 }
@@ -134,7 +134,7 @@ TEST_F(Building, SimplifiesIndices) {
 TEST_F(Building, SimplifiedIndicesKeepTheirValues) {
   constexpr std::array kNames = {"add", "sub", "add", "sub", "mul", "min", "max", "div", "floor_div", "mod", "rem"};
   std::map<const Value*, int64_t> known = {{i, -7}, {s, 5}};
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 500; ++round) {
     std::vector<Value*> pool = {i, s};
     for (const int64_t small : {-2, 0, 1, 2, 4}) known[pool.emplace_back(builder.scalar(small, DType::I64))] = small;
