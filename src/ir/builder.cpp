@@ -20,12 +20,6 @@ Conversion as_in_c(DType from, DType to) {
   return {};
 }
 
-Scalar literal_bits(const Operand& literal) {
-  if (const auto* real = std::get_if<double>(&literal)) return Scalar::from_real(*real);
-  if (const auto* truth = std::get_if<bool>(&literal)) return {*truth ? 1 : 0};
-  return {std::get<int64_t>(literal)};
-}
-
 int depth_of(const Region* region) {
   int depth = 0;
   for (; region->parent != nullptr; region = region->parent->parent) ++depth;

@@ -61,6 +61,12 @@ DType own_dtype(const Operand& operand) {
   return std::holds_alternative<int64_t>(operand) ? DType::I64 : DType::F64;
 }
 
+Scalar literal_bits(const Operand& literal) {
+  if (const auto* real = std::get_if<double>(&literal)) return Scalar::from_real(*real);
+  if (const auto* truth = std::get_if<bool>(&literal)) return {*truth ? 1 : 0};
+  return {std::get<int64_t>(literal)};
+}
+
 std::vector<DType> wanted_dtypes(const OpInfo& info, const std::vector<Operand>& operands, const Value* into) {
   std::vector<DType> wanted(operands.size());
   std::ranges::transform(operands, wanted.begin(), own_dtype);

@@ -14,6 +14,8 @@ using Operand = std::variant<Value*, bool, int64_t, double>;
 
 /// The dtype that an operand has before any conversion. Literals are bool, i64 or f64.
 DType own_dtype(const Operand& operand);
+/// The value of a literal, in its own dtype.
+Scalar literal_bits(const Operand& literal);
 
 /// For each operand, the dtype to convert it to. Scalars follow the views beside them, and promote among
 /// themselves as in C. Views are never converted, and nor is what the op's type rule should refuse.

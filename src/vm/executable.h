@@ -13,6 +13,10 @@
 
 namespace tilewright {
 
+namespace vm {
+struct Code;
+}
+
 /// The caller's memory, for one view parameter. `tile.valid` is ignored.
 struct ArrayArgument {
   Tile tile;
@@ -45,9 +49,11 @@ class Executable {
   /// op that failed.
   void run(std::span<const Argument> arguments, const RunOptions& options = {}) const;
 
+  [[nodiscard]] size_t parameter_count() const;
+  [[nodiscard]] const Type& parameter_type(size_t index) const;
+
  private:
-  struct Program;
-  std::unique_ptr<const Program> program_;
+  std::unique_ptr<const vm::Code> code_;
 };
 
 }  // namespace tilewright

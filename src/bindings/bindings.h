@@ -1,0 +1,34 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <memory>
+#include <string_view>
+
+#include "ir/ir.h"
+
+namespace tilewright::bindings {
+
+namespace nb = nanobind;
+
+/// Python's `Kernel`. Every handle into a kernel shares its ownership.
+struct KernelHandle {
+  std::shared_ptr<Kernel> kernel;
+};
+
+struct ValueHandle {
+  std::shared_ptr<Kernel> kernel;
+  Value* value;
+};
+
+/// Throws `Error` if there is no such dtype.
+DType parse_dtype(std::string_view name);
+
+// Each adds one area to the module. A class comes before the areas that add methods to it.
+void bind_diagnostics(nb::module_& module);
+nb::class_<KernelHandle> bind_ir(nb::module_& module);
+void bind_builder(nb::module_& module);
+void bind_passes(nb::class_<KernelHandle>& kernel);
+void bind_engine(nb::module_& module);
+
+}  // namespace tilewright::bindings

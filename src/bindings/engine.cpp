@@ -1,0 +1,168 @@
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "bindings/bindings.h"
+#include "bindings/literal.h"
+#include "tile/tile_op.h"
+#include "vm/executable.h"
+#include "vm/view.h"
+
+namespace tilewright::bindings {
+namespace {
+
+using namespace nb::literals;
+
+// DLPack's numbers. The simulated npu labels host memory as an extension device.
+constexpr int kCpuDevice = 1;
+constexpr int kExtensionDevice = 12;
+enum DLPackCode : uint8_t {
+  kInt = 0,
+  kUInt = 1,
+  kFloat = 2,
+  kBfloat = 4,
+  kBool = 6,
+  kE4M3 = 10,
+  kE5M2 = 12,
+  kE8M0 = 14
+};
+
+struct Array {
+  nb::ndarray<nb::ro> owner;
+  ArrayArgument argument;
+};
+
+DType dtype_from(const nb::dlpack::dtype& given) {
+  // In the order of `DType`.
+  constexpr std::array kCodes = {kBool, kInt,   kInt,    kInt,   kInt,   kUInt, kUInt, kUInt,
+                                 kUInt, kFloat, kBfloat, kFloat, kFloat, kE4M3, kE5M2, kE8M0};
+  for (size_t i = 0; i < kCodes.size(); ++i) {
+    if (kCodes[i] == given.code && kDTypes[i].bytes * 8 == given.bits && given.lanes == 1) return static_cast<DType>(i);
+  }
+  throw nb::type_error("its dtype is not supported");
+}
+
+Array borrow(nb::handle source, std::optional<std::string_view> relabel) {
+  Array array;
+  nb::ndarray<> writable;
+  array.argument.read_only = !nb::try_cast(source, writable, false);
+  if (!array.argument.read_only) {
+    array.owner = nb::ndarray<nb::ro>(writable);
+  } else if (!nb::try_cast(source, array.owner, false)) {
+    throw nb::type_error("its dtype or layout is not supported");
+  }
+  const auto& given = array.owner;
+  if (given.device_type() != kCpuDevice && given.device_type() != kExtensionDevice) {
+    throw nb::type_error("it is not in host memory");
+  }
+  if (given.ndim() > kMaxRank) throw nb::value_error(concat("it has more than ", kMaxRank, " axes").c_str());
+  Tile& tile = array.argument.tile;
+  tile.data = static_cast<std::byte*>(const_cast<void*>(given.data()));
+  tile.dtype = relabel ? parse_dtype(*relabel) : dtype_from(given.dtype());
+  if (bytes_of(tile.dtype) * 8 != given.dtype().bits) throw nb::type_error("its elements have another size");
+  if (tile.data == nullptr && given.size() != 0) throw nb::value_error("it has no storage");
+  // With no axes it counts as one element, since a view has at least one.
+  tile.rank = std::max<int>(1, static_cast<int>(given.ndim()));
+  tile.shape.fill(1);
+  tile.stride_elems.fill(1);
+  tile.valid.fill(0);
+  std::copy_n(given.shape_ptr(), given.ndim(), tile.shape.begin());
+  std::copy_n(given.stride_ptr(), given.ndim(), tile.stride_elems.begin());
+  return array;
+}
+
+bool is_contiguous(const Array& array) {
+  const Tile& tile = array.argument.tile;
+  int64_t expected = 1;
+  bool contiguous = true;
+  for (int axis = tile.rank - 1; axis >= 0; --axis) {
+    contiguous &= tile.shape[axis] == 1 || tile.stride_elems[axis] == expected;
+    expected *= tile.shape[axis];
+  }
+  return contiguous || expected == 0;
+}
+
+Array flattened(const Array& array) {
+  if (!is_contiguous(array)) throw nb::value_error("only a contiguous array can be flattened");
+  Array flat = array;
+  Tile& tile = flat.argument.tile;
+  tile.shape[0] = vm::product(vm::shape_of(tile));
+  tile.stride_elems[0] = 1;
+  tile.rank = 1;
+  return flat;
+}
+
+nb::tuple shape_tuple(const Array& array) {
+  nb::list shape;
+  for (const int64_t extent : vm::shape_of(array.argument.tile)) shape.append(extent);
+  return nb::tuple(shape);
+}
+
+Argument argument_from(const Executable& executable, size_t index, nb::handle given) {
+  if (nb::isinstance<Array>(given)) return nb::cast<const Array&>(given).argument;
+  if (index >= executable.parameter_count()) return Scalar{};
+  const DType dtype = executable.parameter_type(index).dtype;
+  const auto literal = literal_from(given);
+  if (!literal || (std::holds_alternative<double>(*literal) && is_integer(dtype))) {
+    throw Error({{},
+                 concat("argument ", index + 1, " must be ", to_string(executable.parameter_type(index)), ", got ",
+                        nb::repr(given).c_str()),
+                 "check the order and the types of the arguments"});
+  }
+  return convert(literal_bits(*literal), own_dtype(*literal), dtype);
+}
+
+void run(const Executable& executable, nb::handle given, int threads, bool poison, nb::handle print) {
+  // Holding the arrays here keeps their memory alive whatever other threads do meanwhile.
+  const nb::tuple held(given);
+  std::vector<Argument> arguments;
+  arguments.reserve(held.size());
+  for (const nb::handle each : held) arguments.push_back(argument_from(executable, arguments.size(), each));
+  const RunOptions options{
+      .threads = threads,
+      .poison = poison,
+      .print =
+          [print](std::string_view text) {
+            const nb::gil_scoped_acquire gil;
+            print(nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
+          },
+      .poll =
+          [] {
+            const nb::gil_scoped_acquire gil;
+            if (PyErr_CheckSignals() != 0) throw nb::python_error();
+          },
+  };
+  const nb::gil_scoped_release released;
+  executable.run(arguments, options);
+}
+
+}  // namespace
+
+void bind_engine(nb::module_& module) {
+  nb::class_<Array>(module, "Array")
+      .def(
+          "__init__",
+          [](Array* self, nb::handle source, std::optional<std::string_view> dtype) {
+            new (self) Array(borrow(source, dtype));
+          },
+          "source"_a, "dtype"_a = nb::none())
+      .def_prop_ro("dtype", [](const Array& self) { return name_of(self.argument.tile.dtype); })
+      .def_prop_ro("shape", shape_tuple)
+      .def_prop_ro("contiguous", is_contiguous)
+      .def("flattened", flattened);
+  nb::class_<Executable>(module, "Executable")
+      .def(
+          "__init__",
+          [](Executable* self, const KernelHandle& kernel, std::string_view isa) {
+            new (self) Executable(*kernel.kernel, isa);
+          },
+          "kernel"_a, "isa"_a = "")
+      .def("run", run, "arguments"_a, "threads"_a, "poison"_a, "print"_a);
+  module.def("supported_isas", supported_isas);
+}
+
+}  // namespace tilewright::bindings

@@ -1,0 +1,111 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <array>
+
+#include "bindings/bindings.h"
+#include "ir/aliasing.h"
+
+namespace tilewright::bindings {
+namespace {
+
+using namespace nb::literals;
+
+Type make_type(std::string_view dtype, const std::vector<std::optional<int64_t>>& shape, std::string_view space) {
+  Type type{parse_dtype(dtype)};
+  for (const auto& extent : shape) {
+    if (extent < 0 && extent.has_value()) throw Error({{}, concat("a size cannot be ", *extent), "use 0 or more"});
+    type.shape.push_back(extent.value_or(kDynamic));
+  }
+  const auto known = space_named(space);
+  if (!known) throw Error({{}, concat("there is no memory space `", space, '`'), "see the IR's spaces"});
+  if (!type.is_scalar()) type.space = *known;
+  return type;
+}
+
+nb::tuple shape_tuple(const Type& type) {
+  nb::list shape;
+  for (const int64_t extent : type.shape) shape.append(extent == kDynamic ? nb::none() : nb::cast(extent));
+  return nb::tuple(shape);
+}
+
+nb::object constant_of(const ValueHandle& handle) {
+  const auto& constant = handle.value->constant;
+  const DType dtype = handle.value->type.dtype;
+  if (!constant) return nb::none();
+  if (is_float(dtype)) return nb::cast(constant->real());
+  if (dtype == DType::Bool) return nb::cast(constant->bits != 0);
+  return dtype == DType::U64 ? nb::cast(static_cast<uint64_t>(constant->bits)) : nb::cast(constant->bits);
+}
+
+void bind_types(nb::module_& module) {
+  nb::class_<Type>(module, "Type")
+      .def(
+          "__init__",
+          [](Type* self, std::string_view dtype, const std::vector<std::optional<int64_t>>& shape,
+             std::string_view space) { new (self) Type(make_type(dtype, shape, space)); },
+          "dtype"_a, "shape"_a = nb::tuple(), "space"_a = "global")
+      .def_prop_ro("dtype", [](const Type& self) { return name_of(self.dtype); })
+      .def_prop_ro("shape", shape_tuple)
+      .def_prop_ro("space", [](const Type& self) { return name_of(self.space); })
+      .def(
+          "__eq__", [](const Type& self, const Type& other) { return self == other; }, nb::is_operator())
+      .def("__hash__", [](const Type& self) { return nb::hash(shape_tuple(self)); })
+      .def("__repr__", [](const Type& self) { return to_string(self); });
+  module.def("dtype_bytes", [](std::string_view dtype) { return bytes_of(parse_dtype(dtype)); });
+  module.def("dtype_kind", [](std::string_view dtype) {
+    constexpr std::array<std::string_view, 4> kKinds = {"bool", "signed", "unsigned", "float"};
+    return kKinds[static_cast<size_t>(info_of(parse_dtype(dtype)).kind)];
+  });
+}
+
+void bind_op_table(nb::module_& module) {
+  nb::class_<OpInfo>(module, "OpInfo")
+      .def_ro("name", &OpInfo::name)
+      .def_ro("operands", &OpInfo::operands)
+      .def_ro("doc", &OpInfo::doc)
+      .def_prop_ro("computes", [](const OpInfo& self) { return self.has(kComputes); });
+  module.def("op_table", [] { return std::vector<OpInfo>(op_table().begin(), op_table().end()); });
+}
+
+}  // namespace
+
+DType parse_dtype(std::string_view name) {
+  if (const auto dtype = dtype_named(name)) return *dtype;
+  throw Error({{},
+               concat("the dtype `", name, "` is not supported"),
+               "use a bool, an integer of 8 to 64 bits, or a float of 8 to 64"});
+}
+
+nb::class_<KernelHandle> bind_ir(nb::module_& module) {
+  bind_types(module);
+  bind_op_table(module);
+  nb::class_<ValueHandle>(module, "Value")
+      .def_prop_rw(
+          "name", [](const ValueHandle& self) { return self.value->name; },
+          [](ValueHandle& self, std::string name) {
+            // Constants are shared by all who mention that number.
+            if (!self.value->constant) self.value->name = std::move(name);
+          })
+      .def_prop_ro("type", [](const ValueHandle& self) { return self.value->type; })
+      .def_prop_ro("constant", constant_of)
+      .def(
+          "__eq__", [](const ValueHandle& self, const ValueHandle& other) { return self.value == other.value; },
+          nb::is_operator())
+      .def("__hash__", [](const ValueHandle& self) { return self.value->id; });
+  return nb::class_<KernelHandle>(module, "Kernel")
+      .def_prop_ro("name", [](const KernelHandle& self) { return self.kernel->name; })
+      .def_prop_ro("location", [](const KernelHandle& self) { return self.kernel->location; })
+      .def_prop_ro("parameters",
+                   [](const KernelHandle& self) {
+                     nb::list parameters;
+                     for (Value* value : self.kernel->body.arguments)
+                       parameters.append(ValueHandle{self.kernel, value});
+                     return parameters;
+                   })
+      .def("written_parameters", [](const KernelHandle& self) { return written_parameters(*self.kernel); });
+}
+
+}  // namespace tilewright::bindings

@@ -1,0 +1,12 @@
+#include "bindings/bindings.h"
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace tilewright::bindings;
+  // Compiled kernels sit in module-level caches, which Python need not tear down.
+  nb::set_leak_warnings(false);
+  bind_diagnostics(module);
+  auto kernel = bind_ir(module);
+  bind_builder(module);
+  bind_passes(kernel);
+  bind_engine(module);
+}

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/ir.h"
+#include "tile/tile_op.h"
+
+namespace tilewright::vm {
+
+enum class Opcode : uint8_t {
+  // Signed index arithmetic, wrapped to the instruction's dtype.
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Rem,
+  Min,
+  Max,
+  Less,
+  LessEqual,
+  Equal,
+  NotEqual,
+  // Any other scalar work.
+  Move,
+  Apply,
+  Convert,
+  Reinterpret,
+  Select,
+  // Control. `Repeat` is the back edge of a `while`, and `End` closes a region that another core may run.
+  Jump,
+  JumpUnless,
+  LoopStart,
+  LoopNext,
+  Repeat,
+  End,
+  // Views and memory.
+  MakeView,
+  MoveView,
+  Release,
+  Dim,
+  Valid,
+  Load,
+  Store,
+  Compute,
+  // Work of this core that is not arithmetic.
+  SetFlag,
+  WaitFlag,
+  Print,
+  Assert,
+  // Left to the scheduler.
+  Task,
+  Blocks,
+  Cores,
+  SetCrossFlag,
+  WaitCrossFlag,
+  SyncAll,
+};
+
+/// Scalars and views are numbered apart.
+struct Register {
+  uint32_t index = 0;
+  bool is_view = false;
+  DType dtype = DType::I64;
+  std::string name;  ///< For messages.
+};
+
+/// A region that can run on another core.
+struct Routine {
+  uint32_t start = 0;
+  uint32_t end = 0;                ///< Its `End` instruction.
+  std::vector<uint32_t> argument;  ///< The scalar register of its block or lane number, if it has one.
+  std::vector<uint32_t> scalars;   ///< The outer registers that it uses.
+  std::vector<uint32_t> views;
+  uint32_t first_view = 0;  ///< Its own view registers run from here to `last_view`, exclusive.
+  uint32_t last_view = 0;
+};
+
+/// What an instruction needs beyond its registers, and where it came from.
+struct Site {
+  Location location;
+  const OpInfo* info = nullptr;
+  std::vector<Register> operands;
+  Register into;  ///< `into.is_view` says whether there is one.
+  Type result;
+  /// The op's integer attributes, and its word attributes as positions among their choices, in table order.
+  std::vector<int64_t> settings;
+  std::vector<std::string> texts;
+  Conversion conversion;
+  std::unique_ptr<TileOp> tile_op;
+  std::vector<Routine> routines;
+};
+
+struct Instruction {
+  Opcode opcode = Opcode::End;
+  DType dtype = DType::I64;  ///< Of the operands.
+  uint32_t result = 0;
+  uint32_t a = 0;
+  uint32_t b = 0;
+  uint32_t c = 0;
+  uint32_t target = 0;  ///< Where a jump goes.
+  const Site* site = nullptr;
+};
+
+struct Parameter {
+  Register where;
+  Type type;
+  bool written = false;
+};
+
+/// A compiled kernel. Every core has a frame of all its registers.
+struct Code {
+  std::string name;
+  Location location;
+  std::vector<Parameter> parameters;
+  std::vector<Instruction> instructions;
+  std::vector<std::unique_ptr<Site>> sites;
+  std::vector<Scalar> initial_scalars;  ///< The constants, and zeros.
+  uint32_t view_count = 0;
+  Routine main;
+  std::array<int64_t, kSpaceNames.size()> arena_bytes{};  ///< What placed buffers need of each space.
+  bool prints = false;
+  bool detaches_tasks = false;
+  bool signals_across_blocks = false;
+};
+
+/// Throws `Error` at an op that the engine cannot run.
+Code compile(const Kernel& kernel, std::string_view isa);
+
+}  // namespace tilewright::vm

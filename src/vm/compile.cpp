@@ -1,0 +1,345 @@
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "ir/aliasing.h"
+#include "ir/infer.h"
+#include "numeric/fault.h"
+#include "vm/code.h"
+#include "vm/lifetimes.h"
+
+namespace tilewright::vm {
+namespace {
+
+constexpr uint32_t kUnassigned = UINT32_MAX;
+
+bool is_index(DType dtype) { return dtype == DType::I32 || dtype == DType::I64; }
+
+/// The dedicated instruction for a function on indices. Greater-than is less-than with its operands swapped.
+std::optional<Opcode> index_opcode(Function function) {
+  switch (function) {
+    case Function::Add:
+      return Opcode::Add;
+    case Function::Sub:
+      return Opcode::Sub;
+    case Function::Mul:
+      return Opcode::Mul;
+    case Function::Div:
+      return Opcode::Div;
+    case Function::Rem:
+      return Opcode::Rem;
+    case Function::Min:
+      return Opcode::Min;
+    case Function::Max:
+      return Opcode::Max;
+    case Function::Lt:
+    case Function::Gt:
+      return Opcode::Less;
+    case Function::Le:
+    case Function::Ge:
+      return Opcode::LessEqual;
+    case Function::Eq:
+      return Opcode::Equal;
+    case Function::Ne:
+      return Opcode::NotEqual;
+    default:
+      return std::nullopt;
+  }
+}
+
+/// The instruction for an op that needs nothing but its site.
+std::optional<Opcode> plain_opcode(OpKind kind) {
+  switch (kind) {
+    case OpKind::Select:
+      return Opcode::Select;
+    case OpKind::Load:
+      return Opcode::Load;
+    case OpKind::Store:
+      return Opcode::Store;
+    case OpKind::SetFlag:
+      return Opcode::SetFlag;
+    case OpKind::WaitFlag:
+      return Opcode::WaitFlag;
+    case OpKind::SetCrossFlag:
+      return Opcode::SetCrossFlag;
+    case OpKind::WaitCrossFlag:
+      return Opcode::WaitCrossFlag;
+    case OpKind::SyncAll:
+      return Opcode::SyncAll;
+    case OpKind::Print:
+      return Opcode::Print;
+    case OpKind::Assert:
+      return Opcode::Assert;
+    default:
+      return std::nullopt;
+  }
+}
+
+std::string display_name(const Value* value) {
+  const Value* root = root_of(value);
+  const bool is_parameter = root->producer == nullptr && !root->name.empty();
+  while (value->name.empty() && value != root) value = value->producer->operands[0];
+  if (value->name.empty()) return "a tensor";
+  if (is_parameter && value->name != root->name) return concat('`', value->name, "` (a view of `", root->name, "`)");
+  return concat('`', value->name, '`');
+}
+
+class Compiler {
+ public:
+  Compiler(const Kernel& kernel, std::string_view isa)
+      : kernel_(kernel),
+        isa_(isa),
+        registers_(kernel.values.size(), kUnassigned),
+        last_uses_(find_last_uses(kernel)),
+        detachable_(find_detachable_tasks(kernel)) {}
+
+  Code compile() && {
+    code_.name = kernel_.name;
+    code_.location = kernel_.location;
+    code_.detaches_tasks = !detachable_.empty();
+    const std::vector<bool> written = written_parameters(kernel_);
+    for (const Value* parameter : kernel_.body.arguments) {
+      code_.parameters.push_back({describe(parameter), parameter->type, written[code_.parameters.size()]});
+    }
+    add_region(kernel_.body);
+    code_.main = {.end = add({Opcode::End}), .last_view = code_.view_count};
+    return std::move(code_);
+  }
+
+ private:
+  struct Loop {
+    std::vector<uint32_t> breaks;
+    std::vector<uint32_t> continues;
+  };
+
+  uint32_t register_of(const Value* value) {
+    uint32_t& index = registers_[value->id];
+    if (index != kUnassigned) return index;
+    if (!value->type.is_scalar()) return index = code_.view_count++;
+    code_.initial_scalars.push_back(value->constant.value_or(Scalar{}));
+    return index = static_cast<uint32_t>(code_.initial_scalars.size() - 1);
+  }
+
+  Register describe(const Value* value) {
+    const bool is_view = !value->type.is_scalar();
+    return {register_of(value), is_view, value->type.dtype, is_view ? display_name(value) : value->name};
+  }
+
+  Site& make_site(const Op& op) {
+    Site& site = *code_.sites.emplace_back(std::make_unique<Site>(Site{.location = op.location, .info = op.info}));
+    for (const Value* operand : op.operands) site.operands.push_back(describe(operand));
+    if (op.into != nullptr) site.into = describe(op.into);
+    if (op.result != nullptr) site.result = op.result->type;
+    for (const AttributeInfo& info : op.info->attributes) {
+      const Attribute& attribute = op.attribute(info.name);
+      if (!info.choices.empty()) {
+        site.settings.push_back(op.choice<int64_t>(info.name));
+      } else if (const auto* text = std::get_if<std::string>(&attribute)) {
+        site.texts.push_back(*text);
+      } else if (const auto* list = std::get_if<Shape>(&attribute)) {
+        site.settings.insert(site.settings.end(), list->begin(), list->end());
+      } else {
+        site.settings.push_back(std::get<int64_t>(attribute));
+      }
+    }
+    return site;
+  }
+
+  [[nodiscard]] uint32_t here() const { return static_cast<uint32_t>(code_.instructions.size()); }
+
+  uint32_t add(const Instruction& instruction) {
+    code_.instructions.push_back(instruction);
+    return here() - 1;
+  }
+
+  uint32_t add(Instruction instruction, Opcode opcode) {
+    instruction.opcode = opcode;
+    return add(instruction);
+  }
+
+  void land(uint32_t jump, uint32_t target) { code_.instructions[jump].target = target; }
+
+  void add_region(const Region& region) {
+    for (const Op& op : region.ops) {
+      try {
+        add_op(op);
+      } catch (const Fault& fault) {
+        throw Error({op.location, fault.what(), fault.hint});
+      }
+      const auto ending = last_uses_.find(&op);
+      if (ending == last_uses_.end()) continue;
+      for (const Value* value : ending->second) add({.opcode = Opcode::Release, .a = register_of(value)});
+    }
+  }
+
+  void add_op(const Op& op) {
+    Site& site = make_site(op);
+    Instruction base{.result = op.result != nullptr ? register_of(op.result) : 0, .site = &site};
+    const std::array<uint32_t*, 3> fields = {&base.a, &base.b, &base.c};
+    for (size_t i = 0; i < std::min(fields.size(), site.operands.size()); ++i) *fields[i] = site.operands[i].index;
+    if (!op.operands.empty()) base.dtype = op.operands[0]->type.dtype;
+
+    const bool gives_view = op.result != nullptr && !op.result->type.is_scalar();
+    if (op.info->has(kComputes) && (gives_view || op.into != nullptr)) {
+      site.tile_op = bind_tile_op(op, isa_);
+      add(base, Opcode::Compute);
+    } else if (gives_view && (op.info->has(kAliases) || op.kind() == OpKind::Alloc)) {
+      if (op.kind() == OpKind::Alloc) reserve_arena(op);
+      add(base, Opcode::MakeView);
+    } else if (!op.regions.empty()) {
+      add_control(op, base, site);
+    } else {
+      add_scalar_op(op, base, site);
+    }
+  }
+
+  void reserve_arena(const Op& alloc) {
+    const Type& type = alloc.result->type;
+    const int64_t address = alloc.integer("address");
+    int64_t& bytes = code_.arena_bytes[static_cast<size_t>(type.space)];
+    if (address >= 0) bytes = std::max(bytes, address + (type.elements() * bytes_of(type.dtype)));
+  }
+
+  void add_scalar_op(const Op& op, Instruction base, Site& site) {
+    const Opcode move = op.operands.empty() || op.operands[0]->type.is_scalar() ? Opcode::Move : Opcode::MoveView;
+    switch (op.kind()) {
+      case OpKind::Map: {
+        const auto opcode = is_index(base.dtype) ? index_opcode(op.info->function) : std::nullopt;
+        if (opcode && (op.info->function == Function::Gt || op.info->function == Function::Ge))
+          std::swap(base.a, base.b);
+        if (op.operands.size() == 1) base.b = base.a;
+        add(base, opcode.value_or(Opcode::Apply));
+        return;
+      }
+      case OpKind::Cast:
+        site.conversion = conversion_of(op);
+        add(base, base.dtype == DType::I32 && site.result.dtype == DType::I64 ? Opcode::Move : Opcode::Convert);
+        return;
+      case OpKind::Bitcast:
+        add(base, Opcode::Reinterpret);
+        return;
+      case OpKind::Dim:
+      case OpKind::Valid:
+        base.b = static_cast<uint32_t>(axis_of(op));
+        add(base, op.kind() == OpKind::Dim ? Opcode::Dim : Opcode::Valid);
+        return;
+      case OpKind::Set:
+        base.result = std::exchange(base.a, base.b);
+        [[fallthrough]];
+      case OpKind::Get:
+        add(base, move);
+        return;
+      case OpKind::Break:
+        loops_.back().breaks.push_back(add(base, Opcode::Jump));
+        return;
+      case OpKind::Continue:
+        loops_.back().continues.push_back(add(base, Opcode::Jump));
+        return;
+      case OpKind::Var:
+      case OpKind::Barrier:  // A core runs its ops in order, so its pipes are always drained.
+        return;
+      default:
+        break;
+    }
+    const auto opcode = plain_opcode(op.kind());
+    if (!opcode) refuse(op);
+    code_.prints |= op.kind() == OpKind::Print;
+    code_.signals_across_blocks |=
+        op.kind() == OpKind::SetCrossFlag && op.choice<CrossScope>("scope") == CrossScope::Kind;
+    add(base, *opcode);
+  }
+
+  void add_control(const Op& op, Instruction base, Site& site) {
+    switch (op.kind()) {
+      case OpKind::For:
+      case OpKind::While:
+        add_loop(op, base);
+        return;
+      case OpKind::If: {
+        const uint32_t test = add(base, Opcode::JumpUnless);
+        add_region(op.regions.front());
+        const uint32_t skip = op.regions.back().ops.empty() ? test : add(base, Opcode::Jump);
+        land(test, here());
+        add_region(op.regions.back());
+        land(skip, here());
+        return;
+      }
+      case OpKind::Task:
+        detachable_.contains(&op) ? add_fork(op, add(base, Opcode::Task), site) : add_region(op.regions.front());
+        return;
+      case OpKind::Blocks:
+      case OpKind::Cores:
+        if (inside_cores_) throw Fault("a cube or vector core cannot launch other cores", "launch from outside it");
+        inside_cores_ = op.kind() == OpKind::Cores;
+        add_fork(op, add(base, inside_cores_ ? Opcode::Cores : Opcode::Blocks), site);
+        inside_cores_ = false;
+        return;
+      default:
+        refuse(op);
+    }
+  }
+
+  void add_loop(const Op& op, Instruction base) {
+    const Region& body = op.regions.front();
+    const bool counted = op.kind() == OpKind::For;
+    loops_.emplace_back();
+    if (counted) {
+      base.result = register_of(body.arguments[0]);
+      loops_.back().breaks.push_back(add(base, Opcode::LoopStart));
+    }
+    base.target = here();
+    add_region(body);
+    const uint32_t back_edge = add(base, counted ? Opcode::LoopNext : Opcode::Repeat);
+    for (const uint32_t jump : loops_.back().continues) land(jump, back_edge);
+    for (const uint32_t jump : loops_.back().breaks) land(jump, here());
+    loops_.pop_back();
+  }
+
+  void add_fork(const Op& op, uint32_t fork, Site& site) {
+    for (const Region& region : op.regions) {
+      Routine routine{.start = here(), .first_view = code_.view_count};
+      for (const Value* argument : region.arguments) routine.argument.push_back(register_of(argument));
+      add_region(region);
+      routine.end = add({Opcode::End});
+      routine.last_view = code_.view_count;
+      capture(region, routine);
+      site.routines.push_back(std::move(routine));
+    }
+    land(fork, here());
+  }
+
+  void capture(const Region& region, Routine& routine) {
+    std::set<uint32_t> scalars;
+    std::set<uint32_t> views;
+    const auto note = [&](const Value* value) {
+      if (value == nullptr || value->constant || encloses(&region, value->region)) return;
+      (value->type.is_scalar() ? scalars : views).insert(register_of(value));
+    };
+    walk(region, [&](const Op& op) {
+      std::ranges::for_each(op.operands, note);
+      note(op.into);
+    });
+    routine.scalars.assign(scalars.begin(), scalars.end());
+    routine.views.assign(views.begin(), views.end());
+  }
+
+  [[noreturn]] static void refuse(const Op& op) {
+    throw Fault(concat("`", op.info->name, "` cannot run as it stands"), "run the pass that lowers it first");
+  }
+
+  const Kernel& kernel_;
+  std::string_view isa_;
+  std::vector<uint32_t> registers_;
+  std::unordered_map<const Op*, std::vector<const Value*>> last_uses_;
+  std::unordered_set<const Op*> detachable_;
+  std::vector<Loop> loops_;
+  bool inside_cores_ = false;
+  Code code_;
+};
+
+}  // namespace
+
+Code compile(const Kernel& kernel, std::string_view isa) { return Compiler(kernel, isa).compile(); }
+
+}  // namespace tilewright::vm

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <string_view>
+
+#include "vm/footprint.h"
+#include "vm/frame.h"
+#include "vm/spin_watch.h"
+#include "vm/task_window.h"
+
+namespace tilewright::vm {
+
+/// A dry run of a task, which follows its control flow and addresses but computes nothing.
+struct Survey {
+  Footprint footprint;
+  int64_t work = 0;   ///< About how many elements it would process.
+  int64_t steps = 0;  ///< How many ops and iterations it took to find that out.
+};
+
+/// One simulated core.
+struct Core : Frame {
+  using Frame::Frame;
+
+  SpinWatch watch;
+  const TaskWindow* window = nullptr;  ///< Set on the launching core if it may detach tasks.
+  Survey* survey = nullptr;            ///< Set for a dry run.
+  bool has_turn = false;               ///< It may do its next atomic add.
+};
+
+/// The thread that a core is running on.
+class Host {
+ public:
+  Host(const Code& compiled, bool poisons) : code(compiled), poison(poisons) {}
+  virtual ~Host() = default;
+
+  /// Counts work before it is done, in elements, and calls `checkpoint` every few tens of microseconds.
+  void charge(int64_t work) {
+    fuel_ -= work;
+    if (fuel_ >= 0) [[likely]]
+      return;
+    fuel_ = kWorkPerCheckpoint;
+    checkpoint();
+  }
+
+  virtual void print(std::string_view text) = 0;
+  /// Held during an atomic add.
+  virtual std::mutex& atomics() = 0;
+
+  const Code& code;
+  const bool poison;
+
+ private:
+  static constexpr int64_t kWorkPerCheckpoint = 1 << 17;
+
+  /// Throws to stop the core.
+  virtual void checkpoint() = 0;
+
+  int64_t fuel_ = kWorkPerCheckpoint;
+};
+
+/// Why a core gave up its thread. Unless it finished, `pc` is at the instruction that is yet to complete.
+enum class Stop : uint8_t {
+  None,
+  Finished,
+  Scheduler,  ///< The instruction concerns other cores.
+  PipeFlag,   ///< It waits for a flag that only it could have raised.
+  Turn,       ///< It needs `has_turn`.
+  Conflict,   ///< A detached task is using the memory that it needs.
+  Spinning,
+  Polling,
+  Opaque,  ///< A dry run cannot go on without real values, or is not worth it.
+};
+
+/// Runs a core until it stops. Throws `Error` at the instruction that failed.
+Stop run_core(Core& core, Host& host);
+
+}  // namespace tilewright::vm

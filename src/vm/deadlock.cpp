@@ -1,0 +1,82 @@
+#include "vm/deadlock.h"
+
+#include <algorithm>
+#include <string>
+
+namespace tilewright::vm {
+namespace {
+
+constexpr size_t kMaxNamedCores = 4;
+
+struct Waiters {
+  Location location;
+  std::string what;
+  std::string hint;
+  std::vector<std::string> cores;
+};
+
+std::string core_name(const Block& block, int role) {
+  constexpr std::array<std::string_view, kRoles> kNames = {"", "the cube core", "vector core 0", "vector core 1"};
+  if (block.job->parent == nullptr) return std::string(role == kLeader ? "the kernel" : kNames[role]);
+  return concat(kNames[role], role == kLeader ? "" : " of ", "block ", block.index);
+}
+
+Waiters describe_wait(const Code& code, const Block& block, const Seat& seat) {
+  const Instruction& instruction = code.instructions[seat.core->pc];
+  const Site& site = *instruction.site;
+  const auto id = [&] { return seat.core->scalars[instruction.a].bits; };
+  const auto word = [&](size_t attribute) {
+    return site.info->attributes[attribute].choices[site.settings[attribute]];
+  };
+  switch (seat.wait) {
+    case Wait::PipeFlag:
+      return {site.location, concat("flag ", id(), " from ", word(0), " to ", word(1)),
+              "set the flag earlier on the same core, with the same pipes and id, once for each wait"};
+    case Wait::CrossFlag:
+      return {site.location, concat("cross-core flag ", id()),
+              "set the flag once for each wait; a cube core needs a set from both of its vector cores"};
+    case Wait::Barrier: {
+      const auto& arrivals = block.job->barriers[site.settings[0]].arrivals;
+      return {site.location, concat("a barrier of ", word(0), " cores, which ", arrivals.at(seat.awaited), " reached"),
+              "every core that the barrier covers must reach it equally often"};
+    }
+    default:
+      if (!seat.core->watch.reads_global_memory()) {
+        return {site.location, "the end of a loop that changes nothing", "update the loop's condition in its body"};
+      }
+      return {site.location, "a change in the memory that this loop reads", "check who should write it, and where"};
+  }
+}
+
+std::string sentence(const Waiters& waiters) {
+  std::string text;
+  const size_t named = std::min(waiters.cores.size(), kMaxNamedCores);
+  for (size_t i = 0; i < named; ++i) {
+    text += concat(i == 0 ? "" : (i + 1 == waiters.cores.size() ? " and " : ", "), waiters.cores[i]);
+  }
+  if (named < waiters.cores.size()) text += concat(" and ", waiters.cores.size() - named, " more");
+  return concat(text, waiters.cores.size() == 1 ? " waits for " : " wait for ", waiters.what);
+}
+
+}  // namespace
+
+Diagnostic describe_deadlock(const Code& code, const std::vector<const Block*>& blocks) {
+  std::vector<Waiters> groups;
+  for (const Block* block : blocks) {
+    for (int role = 0; role < kRoles; ++role) {
+      const Seat& seat = block->seats[role];
+      if (seat.core == nullptr || seat.wait == Wait::Cores || seat.wait == Wait::Blocks || seat.wait == Wait::Tasks)
+        continue;
+      const Waiters wait = describe_wait(code, *block, seat);
+      auto group = std::ranges::find_if(
+          groups, [&](const Waiters& known) { return known.location == wait.location && known.what == wait.what; });
+      if (group == groups.end()) group = groups.insert(group, wait);
+      group->cores.push_back(core_name(*block, role));
+    }
+  }
+  Diagnostic diagnostic{groups.at(0).location, "deadlock: " + sentence(groups[0]), groups[0].hint};
+  for (size_t i = 1; i < groups.size(); ++i) diagnostic.notes.push_back({groups[i].location, sentence(groups[i])});
+  return diagnostic;
+}
+
+}  // namespace tilewright::vm

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/diagnostic.h"
+#include "vm/block.h"
+
+namespace tilewright::vm {
+
+/// Says where each core of these blocks waits, and for what. Cores that wait alike share a note.
+Diagnostic describe_deadlock(const Code& code, const std::vector<const Block*>& blocks);
+
+}  // namespace tilewright::vm

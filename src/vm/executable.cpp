@@ -1,0 +1,101 @@
+#include "vm/executable.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "vm/scheduler.h"
+
+namespace tilewright {
+namespace {
+
+using namespace vm;
+
+std::string_view chosen_isa(std::string_view isa) {
+  const std::vector<std::string_view> supported = supported_isas();
+  const auto found = isa.empty() ? supported.begin() : std::ranges::find(supported, isa);
+  if (found != supported.end()) return *found;
+  std::string hint = "choose one of:";
+  for (const std::string_view name : supported) hint += concat(' ', name);
+  throw Error({{}, concat("this machine has no kernels for the instruction set `", isa, '`'), hint});
+}
+
+void check_array(const Code& code, const Parameter& parameter, const ArrayArgument& array) {
+  const auto refuse = [&](const std::string& problem, const std::string& hint) {
+    throw Error({code.location, concat(parameter.where.name, " of `", code.name, "` ", problem), hint});
+  };
+  const Tile& tile = array.tile;
+  const Type& type = parameter.type;
+  if (tile.dtype != type.dtype) {
+    refuse(concat("must hold ", name_of(type.dtype), ", got ", name_of(tile.dtype)),
+           "convert the argument before the call");
+  }
+  const auto admits = [](int64_t declared, int64_t actual) { return declared == kDynamic || declared == actual; };
+  if (!std::ranges::equal(type.shape, shape_of(tile), admits)) {
+    refuse(concat("must have the shape ", shape_text(type.shape), ", got ", shape_text(shape_of(tile))),
+           "pass a tensor of the declared shape");
+  }
+  if (parameter.written && array.read_only)
+    refuse("is written by the kernel, but is read-only", "pass a writable copy");
+  for (int axis = 0; axis < tile.rank; ++axis) {
+    if (tile.shape[axis] <= 1) continue;
+    if (tile.stride_elems[axis] < 0) refuse("has a negative stride", "pass a contiguous copy");
+    if (tile.stride_elems[axis] == 0 && parameter.written && product(shape_of(tile)) != 0) {
+      refuse("is written by the kernel, but is a broadcast whose elements share memory", "pass a contiguous tensor");
+    }
+  }
+}
+
+View borrow(const Tile& tile, Buffer& buffer) {
+  View view{tile, &buffer};
+  view.valid = view.shape;
+  int64_t elements = 1;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (view.shape[axis] <= 1) view.stride_elems[axis] = std::max<int64_t>(view.stride_elems[axis], 1);
+    elements += (view.shape[axis] - 1) * view.stride_elems[axis];
+  }
+  buffer.begin = view.data;
+  buffer.bytes = product(shape_of(view)) == 0 ? 0 : elements * bytes_of(view.dtype);
+  return view;
+}
+
+}  // namespace
+
+Executable::Executable(const Kernel& kernel, std::string_view isa)
+    : code_(std::make_unique<Code>(compile(kernel, chosen_isa(isa)))) {}
+
+Executable::~Executable() = default;
+
+size_t Executable::parameter_count() const { return code_->parameters.size(); }
+const Type& Executable::parameter_type(size_t index) const { return code_->parameters[index].type; }
+
+void Executable::run(std::span<const Argument> arguments, const RunOptions& options) const {
+  const Code& code = *code_;
+  if (arguments.size() != code.parameters.size()) {
+    throw Error({code.location,
+                 concat('`', code.name, "` takes ", code.parameters.size(), " arguments, got ", arguments.size()),
+                 "pass one for each parameter, in order"});
+  }
+  std::vector<Buffer> buffers(arguments.size());
+  auto core = std::make_unique<vm::Core>(code);
+  core->routine = &code.main;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Parameter& parameter = code.parameters[i];
+    const auto* array = std::get_if<ArrayArgument>(&arguments[i]);
+    if ((array != nullptr) != parameter.where.is_view) {
+      throw Error({code.location,
+                   concat("argument ", i + 1, " of `", code.name, "` must be ", to_string(parameter.type), ", got a ",
+                          array != nullptr ? "tensor" : "number"),
+                   "check the order of the arguments"});
+    }
+    if (array == nullptr) {
+      core->scalars[parameter.where.index] = std::get<Scalar>(arguments[i]);
+      continue;
+    }
+    check_array(code, parameter, *array);
+    core->views[parameter.where.index] = borrow(array->tile, buffers[i]);
+  }
+  Scheduler(code, options).run(std::move(core));
+}
+
+}  // namespace tilewright

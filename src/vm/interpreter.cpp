@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <new>
+#include <string>
+
+#include "numeric/fault.h"
+#include "vm/core.h"
+#include "vm/memory_ops.h"
+
+namespace tilewright::vm {
+namespace {
+
+constexpr int64_t kWorkPerIteration = 32;
+// A dry run is given up when it has taken this many steps and they are small, since it is itself serial work.
+constexpr int64_t kFreeSurveySteps = 256;
+constexpr int64_t kWorkPerSurveyStep = 512;
+
+Scalar wrapped(uint64_t bits, DType dtype) {
+  return {dtype == DType::I32 ? static_cast<int32_t>(bits) : static_cast<int64_t>(bits)};
+}
+
+uint64_t bits_of(Scalar value) { return static_cast<uint64_t>(value.bits); }
+Scalar truth(bool holds) { return {holds ? 1 : 0}; }
+bool in_range(int64_t index, int64_t stop, int64_t step) { return step > 0 ? index < stop : index > stop; }
+
+Stop count_iteration(Core& core, Host& host) {
+  host.charge(kWorkPerIteration);
+  if (core.survey == nullptr) [[likely]]
+    return Stop::None;
+  const int64_t steps = ++core.survey->steps;
+  return steps > kFreeSurveySteps + (core.survey->work / kWorkPerSurveyStep) ? Stop::Opaque : Stop::None;
+}
+
+Stop watch_for_spin(Core& core, Host& host) {
+  if (core.survey != nullptr) return count_iteration(core, host);
+  host.charge(kWorkPerIteration);
+  const SpinWatch::Verdict verdict = core.watch.repeat(core);
+  if (verdict == SpinWatch::Verdict::Working) return Stop::None;
+  return verdict == SpinWatch::Verdict::Spinning ? Stop::Spinning : Stop::Polling;
+}
+
+Stop report(const Instruction& instruction, Core& core, Host& host) {
+  const Site& site = *instruction.site;
+  const bool asserts = instruction.opcode == Opcode::Assert;
+  std::string text;
+  const Stop stop = format_operands(site, asserts ? 1 : 0, core, text);
+  if (stop != Stop::None) return stop;
+  if (asserts) throw Fault(text, site.texts[1]);
+  core.watch.progressed();
+  host.print(text);
+  return Stop::None;
+}
+
+Stop interpret(Core& core, Host& host) {
+  const Instruction* const code = host.code.instructions.data();
+  Scalar* const scalars = core.scalars.data();
+  for (uint32_t next = core.pc;;) {
+    core.pc = next++;
+    const Instruction& in = code[core.pc];
+    // Some opcodes name views in these fields, so the registers are looked up only on use.
+    const auto a = [&] { return scalars[in.a]; };
+    const auto b = [&] { return scalars[in.b]; };
+    const auto c = [&] { return scalars[in.c]; };
+    const auto give = [&](Scalar value) { scalars[in.result] = value; };
+    Stop stop = Stop::None;
+    // clang-format off
+    switch (in.opcode) {
+      case Opcode::Add: give(wrapped(bits_of(a()) + bits_of(b()), in.dtype)); continue;
+      case Opcode::Sub: give(wrapped(bits_of(a()) - bits_of(b()), in.dtype)); continue;
+      case Opcode::Mul: give(wrapped(bits_of(a()) * bits_of(b()), in.dtype)); continue;
+      case Opcode::Div: give(b().bits > 0 ? Scalar{a().bits / b().bits} : apply(Function::Div, in.dtype, a(), b())); continue;
+      case Opcode::Rem: give(b().bits > 0 ? Scalar{a().bits % b().bits} : apply(Function::Rem, in.dtype, a(), b())); continue;
+      case Opcode::Min: give({std::min(a().bits, b().bits)}); continue;
+      case Opcode::Max: give({std::max(a().bits, b().bits)}); continue;
+      case Opcode::Less: give(truth(a().bits < b().bits)); continue;
+      case Opcode::LessEqual: give(truth(a().bits <= b().bits)); continue;
+      case Opcode::Equal: give(truth(a() == b())); continue;
+      case Opcode::NotEqual: give(truth(a() != b())); continue;
+      case Opcode::Move: give(a()); continue;
+      case Opcode::Apply: give(apply(in.site->info->function, in.dtype, a(), b())); continue;
+      case Opcode::Convert: give(convert(a(), in.dtype, in.site->result.dtype, in.site->conversion)); continue;
+      case Opcode::Reinterpret: give(reinterpret(a(), in.dtype, in.site->result.dtype)); continue;
+      case Opcode::Select: give(a().bits != 0 ? b() : c()); continue;
+      case Opcode::Dim: give({core.views[in.a].shape[in.b]}); continue;
+      case Opcode::Valid: give({core.views[in.a].valid[in.b]}); continue;
+      case Opcode::Jump: next = in.target; continue;
+      case Opcode::JumpUnless: next = a().bits != 0 ? next : in.target; continue;
+      case Opcode::MoveView: move_view(in, core); continue;
+      case Opcode::Release: core.owners[in.a].reset(); continue;
+      case Opcode::MakeView: stop = make_view(in, core, host); break;
+      case Opcode::Load: stop = load_element(in, core); break;
+      case Opcode::Store: stop = store_element(in, core); break;
+      case Opcode::Compute: stop = compute(in, core, host); break;
+      case Opcode::Print: stop = report(in, core, host); break;
+      case Opcode::Assert: stop = a().bits != 0 ? Stop::None : report(in, core, host); break;
+      case Opcode::End: stop = core.pc == core.routine->end ? Stop::Finished : Stop::None; break;
+      case Opcode::Task: stop = core.window != nullptr ? Stop::Scheduler : Stop::None; break;
+        // clang-format on
+      case Opcode::LoopStart:
+        if (c().bits == 0) throw Fault("this loop's step is 0, so it would never end", "use a step of 1 or more");
+        give(a());
+        if (!in_range(a().bits, b().bits, c().bits)) next = in.target;
+        continue;
+      case Opcode::LoopNext: {
+        int64_t index = 0;
+        if (__builtin_add_overflow(scalars[in.result].bits, c().bits, &index) || !in_range(index, b().bits, c().bits))
+          continue;
+        give({index});
+        next = in.target;
+        stop = count_iteration(core, host);
+        break;
+      }
+      case Opcode::Repeat:
+        stop = watch_for_spin(core, host);
+        next = in.target;
+        break;
+      case Opcode::SetFlag:
+        core.flags.raise(in.site->settings[0], in.site->settings[1], checked_flag_id(a()));
+        continue;
+      case Opcode::WaitFlag:
+        if (core.flags.lower(in.site->settings[0], in.site->settings[1], checked_flag_id(a()))) continue;
+        return Stop::PipeFlag;
+      case Opcode::SetCrossFlag:
+      case Opcode::WaitCrossFlag:
+        checked_flag_id(a());
+        [[fallthrough]];
+      case Opcode::Blocks:
+      case Opcode::Cores:
+      case Opcode::SyncAll:
+        core.watch.progressed();
+        return Stop::Scheduler;
+    }
+    if (stop != Stop::None) [[unlikely]]
+      return stop;
+  }
+}
+
+}  // namespace
+
+Stop run_core(Core& core, Host& host) {
+  const auto location = [&] { return host.code.instructions[core.pc].site->location; };
+  try {
+    return interpret(core, host);
+  } catch (const Fault& fault) {
+    throw Error({location(), fault.what(), fault.hint});
+  } catch (const std::bad_alloc&) {
+    throw Error({location(), "this operation ran out of memory", "work in smaller pieces"});
+  }
+}
+
+}  // namespace tilewright::vm

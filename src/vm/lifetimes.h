@@ -1,0 +1,17 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "ir/ir.h"
+
+namespace tilewright::vm {
+
+/// For each op, the values whose hold on a buffer can end once it is done.
+std::unordered_map<const Op*, std::vector<const Value*>> find_last_uses(const Kernel& kernel);
+
+/// The tasks that the launching core need not wait for: they talk to no other core, and leave it no variable.
+std::unordered_set<const Op*> find_detachable_tasks(const Kernel& kernel);
+
+}  // namespace tilewright::vm

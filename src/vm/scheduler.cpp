@@ -1,0 +1,240 @@
+#include "vm/scheduler.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+#include <vector>
+
+#include "vm/deadlock.h"
+#include "vm/signals.h"
+#include "vm/worker.h"
+
+namespace tilewright::vm {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kPollInterval = 50ms;
+// How often an idle thread looks at the memory that parked cores spin on.
+constexpr auto kParkedInterval = 200us;
+// More than any chip runs at once. Beyond it, a block starts only when the others are stuck.
+constexpr size_t kUsualLiveBlocks = 128;
+constexpr int64_t kYieldsPerExtraBlock = 256;
+
+/// Atomic adds commit in block order, so that their rounding does not depend on the threads.
+bool has_turn(const Block* block) {
+  // A detached task follows every earlier one that touches the same memory.
+  for (; block != nullptr && block->job->slot == 0; block = block->job->parent) {
+    if (block->job->live.begin()->second != block) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+// With one thread, printed lines come in program order.
+Scheduler::Scheduler(const Code& compiled, const RunOptions& run_options)
+    : code_(compiled),
+      options_(run_options),
+      threads_(compiled.prints ? 1 : std::clamp(run_options.threads, 1, kMaxThreads)) {}
+
+void Scheduler::run(std::unique_ptr<Core> core) {
+  if (threads_ > 1 && code_.detaches_tasks) window_ = std::make_unique<TaskWindow>();
+  core->window = window_.get();
+  submit({.prepared = std::move(core)});
+  work(true);
+  helpers_.reset();
+  if (error_) std::rethrow_exception(error_);
+}
+
+void Scheduler::work(bool on_calling_thread) noexcept {
+  try {
+    Worker worker(*this, on_calling_thread);
+    Lock lock(mutex_);
+    while (Block* block = next_block(lock, on_calling_thread)) {
+      lock.unlock();
+      const Outcome outcome = worker.run(*block);
+      lock.lock();
+      retire(*block, outcome);
+    }
+  } catch (...) {
+    fail(std::current_exception());
+  }
+}
+
+void Scheduler::fail(std::exception_ptr error) {
+  const Lock lock(mutex_);
+  if (!error_) error_ = std::move(error);
+  over_ = true;
+  changed_.notify_all();
+}
+
+void Scheduler::poll_if_due() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_poll_) return;
+  const bool first = next_poll_.time_since_epoch().count() == 0;
+  next_poll_ = now + kPollInterval;
+  if (!first && options_.poll) options_.poll();
+}
+
+void Scheduler::recruit() {
+  if (!helpers_ && wants_helpers_) helpers_.emplace(threads_ - 1, [this] { work(false); });
+}
+
+void Scheduler::submit(Job job) {
+  if (threads_ > 1 && (job.count > 1 || job.slot != 0)) wants_helpers_ = true;
+  jobs_.push_back(std::move(job));
+  if (idle_threads_ > 0) changed_.notify_all();
+}
+
+Block* Scheduler::next_block(Lock& lock, bool on_calling_thread) {
+  while (!over_) {
+    if (Block* block = pick()) return block;
+    if (running_.empty()) {
+      break_stall();
+      continue;
+    }
+    const bool spinners = std::ranges::any_of(parked_, [](const Block& block) {
+      return std::ranges::find(block.seats, Wait::Memory, &Seat::wait) != block.seats.end();
+    });
+    ++idle_threads_;
+    changed_.wait_for(lock, spinners ? kParkedInterval : kPollInterval);
+    --idle_threads_;
+    if (on_calling_thread) {
+      lock.unlock();
+      poll_if_due();
+      lock.lock();
+    }
+  }
+  return nullptr;
+}
+
+Block* Scheduler::pick() {
+  if (!ready_.empty()) return claim(ready_, ready_.front());
+  if (Block* block = start_block(kUsualLiveBlocks)) return block;
+  for (auto block = parked_.begin(); block != parked_.end();) wake(*block++);
+  if (!ready_.empty()) return claim(ready_, ready_.front());
+  const bool stuck = yielded_.empty() ? running_.empty() : ++yields_ % kYieldsPerExtraBlock == 0;
+  if (Block* block = stuck ? start_block(kMaxWaitingBlocks) : nullptr) return block;
+  return yielded_.empty() ? nullptr : claim(yielded_, yielded_.front());
+}
+
+Block* Scheduler::start_block(size_t max_live) {
+  const auto job = std::ranges::find_if(jobs_, [&](const Job& candidate) {
+    return candidate.started < candidate.count && candidate.follows == 0 && candidate.live.size() < max_live;
+  });
+  if (job == jobs_.end()) return nullptr;
+  Block& block = running_.emplace_back();
+  block.position = std::prev(running_.end());
+  block.job = &*job;
+  block.index = job->started++;
+  job->live.emplace_hint(job->live.end(), block.index, &block);
+  return &block;
+}
+
+Block* Scheduler::claim(std::list<Block>& from, Block& block) {
+  running_.splice(running_.end(), from, block.position);
+  return &block;
+}
+
+void Scheduler::retire(Block& block, Outcome outcome) {
+  if (outcome == Outcome::Yielded) {
+    yielded_.splice(yielded_.end(), running_, block.position);
+  } else if (outcome == Outcome::Parked) {
+    parked_.splice(parked_.end(), running_, block.position);
+    block.parked = true;
+    wake(block);  // What it waits for may have happened since it looked.
+  } else {
+    Job& job = *block.job;
+    job.live.erase(block.index);
+    running_.erase(block.position);
+    if (!job.live.empty()) wake(*job.live.begin()->second);
+    if (job.live.empty() && job.started == job.count) finish(job);
+  }
+}
+
+void Scheduler::finish(Job& job) {
+  Block* parent = job.parent;
+  const TaskWindow::Slots slot = job.slot;
+  jobs_.remove_if([&](const Job& each) { return &each == &job; });
+  if (slot != 0) {
+    window_->close(slot);
+    for (Job& other : jobs_) other.follows &= ~slot;
+  }
+  if (parent != nullptr) {
+    if (slot == 0) parent->awaits_job = false;
+    wake(*parent);
+  }
+  if (jobs_.empty()) over_ = true;
+  if (idle_threads_ > 0) changed_.notify_all();
+}
+
+void Scheduler::wake(Block& block) {
+  if (!block.parked || !try_resume(block)) return;
+  block.parked = false;
+  ready_.splice(ready_.end(), parked_, block.position);
+  if (idle_threads_ > 0 && ready_.size() > 1) changed_.notify_one();
+}
+
+bool Scheduler::try_resume(Block& block) {
+  bool resumed = false;
+  for (const Role role : {kLeader, kCube, kLane0, kLane1}) {
+    Seat& seat = block.seats[role];
+    if (seat.core != nullptr && try_resume(block, role)) {
+      seat.wait = Wait::Nothing;
+      resumed = true;
+    }
+  }
+  return resumed;
+}
+
+bool Scheduler::try_resume(Block& block, Role role) {
+  const Seat& seat = block.seats[role];
+  Core& core = *seat.core;
+  const Instruction& instruction = code_.instructions[core.pc];
+  const auto pass = [&](bool passes, uint32_t next) {
+    if (passes) core.pc = next;
+    return passes;
+  };
+  switch (seat.wait) {
+    case Wait::Nothing:
+      return true;
+    case Wait::CrossFlag:
+      return pass(take_kind_release(block, role, core.scalars[instruction.a].bits), core.pc + 1);
+    case Wait::Barrier:
+      return pass(block.job->barriers[instruction.site->settings[0]].rounds > seat.awaited, core.pc + 1);
+    case Wait::Turn:
+      return core.has_turn = core.has_turn || has_turn(&block);
+    case Wait::Memory:
+      if (!core.watch.disturbed()) return false;
+      core.watch.reset();
+      return true;
+    case Wait::Blocks:
+      return pass(!block.awaits_job, instruction.target);
+    case Wait::Tasks:
+      return std::popcount(window_->pending()) <= seat.awaited;
+    default:
+      return false;
+  }
+}
+
+void Scheduler::break_stall() {
+  std::vector<const Block*> stuck;
+  stuck.reserve(parked_.size());
+  for (const Block& block : parked_) stuck.push_back(&block);
+  std::ranges::stable_sort(stuck, {}, &Block::index);
+  // The blocks whose turn comes first are themselves waiting, so the next in order goes ahead.
+  for (const Block* block : stuck) {
+    const auto* seat = std::ranges::find(block->seats, Wait::Turn, &Seat::wait);
+    if (seat == block->seats.end()) continue;
+    seat->core->has_turn = true;
+    return;
+  }
+  Diagnostic diagnostic = describe_deadlock(code_, stuck);
+  if (std::ranges::any_of(jobs_, [](const Job& job) { return job.live.size() >= kMaxWaitingBlocks; })) {
+    diagnostic.hint = concat("at most ", kMaxWaitingBlocks, " blocks can wait for each other; launch fewer");
+  }
+  throw Error(std::move(diagnostic));
+}
+
+}  // namespace tilewright::vm

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "vm/block.h"
+#include "vm/executable.h"
+#include "vm/thread_pool.h"
+
+namespace tilewright::vm {
+
+/// No more blocks than this may wait for each other at once.
+inline constexpr size_t kMaxWaitingBlocks = 4096;
+
+/// Shares the blocks of one launch among threads. A block starts only when a thread has nothing else to run, so
+/// few exist at once unless they wait for each other. When none is running and none can go on, that is a deadlock.
+class Scheduler {
+ public:
+  Scheduler(const Code& compiled, const RunOptions& run_options);
+
+  /// Runs the kernel's top level on `core`, and all that it launches. Rethrows the first failure.
+  void run(std::unique_ptr<Core> core);
+
+ private:
+  friend class Worker;
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// How a block came off its thread.
+  enum class Outcome : uint8_t { Finished, Parked, Yielded };
+
+  void work(bool on_calling_thread) noexcept;
+  void fail(std::exception_ptr error);
+  void poll_if_due();
+  void recruit();
+
+  // All of these need the lock.
+  void submit(Job job);
+  Block* next_block(Lock& lock, bool on_calling_thread);
+  Block* pick();
+  Block* start_block(size_t max_live);
+  Block* claim(std::list<Block>& from, Block& block);
+  void retire(Block& block, Outcome outcome);
+  void finish(Job& job);
+  void wake(Block& block);
+  bool try_resume(Block& block);
+  bool try_resume(Block& block, Role role);
+  void break_stall();
+
+  const Code& code_;
+  const RunOptions& options_;
+  const int threads_;
+  std::unique_ptr<TaskWindow> window_;
+  std::mutex atomics_;
+  std::chrono::steady_clock::time_point next_poll_;
+  std::atomic<bool> over_ = false;
+  std::atomic<bool> wants_helpers_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::exception_ptr error_;
+  std::list<Job> jobs_;
+  std::list<Block> running_;
+  std::list<Block> ready_;
+  std::list<Block> yielded_;
+  std::list<Block> parked_;
+  int64_t yields_ = 0;
+  int idle_threads_ = 0;
+  std::optional<Helpers> helpers_;
+};
+
+}  // namespace tilewright::vm

@@ -1,0 +1,260 @@
+#include "vm/view.h"
+
+#include <algorithm>
+#include <string>
+
+#include "ir/diagnostic.h"
+#include "numeric/fault.h"
+
+namespace tilewright::vm {
+namespace {
+
+/// No view starts or ends further from its buffer, so sums of such distances cannot overflow.
+constexpr int64_t kMaxDistanceBytes = int64_t{1} << 52;
+
+std::string list_text(Integers values) {
+  std::string text;
+  for (const int64_t value : values) text += concat(text.empty() ? "" : ", ", value);
+  return '[' + text + ']';
+}
+
+/// The bytes spanned by `count` steps of a stride.
+int64_t distance(int64_t count, int64_t stride_elems, DType dtype) {
+  int64_t bytes = 0;
+  if (__builtin_mul_overflow(count, stride_elems, &bytes) || __builtin_mul_overflow(bytes, bytes_of(dtype), &bytes) ||
+      bytes > kMaxDistanceBytes || bytes < -kMaxDistanceBytes) [[unlikely]] {
+    throw Fault(concat("an offset of ", count, " steps of ", stride_elems, " elements is out of bounds of any tensor"),
+                "check the index arithmetic");
+  }
+  return bytes;
+}
+
+uintptr_t address_of(const std::byte* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+/// Pointer arithmetic would be undefined outside the buffer.
+std::byte* advanced(std::byte* pointer, int64_t bytes) {
+  return reinterpret_cast<std::byte*>(address_of(pointer) +
+                                      static_cast<uintptr_t>(bytes));  // NOLINT(performance-no-int-to-ptr)
+}
+
+void check_inside(const View& view, const std::byte* first, int64_t bytes, std::string_view name) {
+  const auto offset = static_cast<int64_t>(address_of(first) - address_of(view.buffer->begin));
+  if (offset >= 0 && offset <= view.buffer->bytes - bytes) [[likely]]
+    return;
+  const int64_t size = bytes_of(view.dtype);
+  throw Fault(concat("this access to ", name, " is out of bounds: it covers elements ", offset / size, " to ",
+                     (offset / size) + (bytes / size) - 1, ", but the memory holds ", view.buffer->bytes / size),
+              "pass a tensor as large as the kernel expects, or keep the offset and size within it");
+}
+
+void start_from(const View& source, View& out) {
+  out.data = source.data;
+  out.dtype = source.dtype;
+  out.buffer = source.buffer;
+}
+
+/// The smallest box over axes `first` to `last` that holds their first `count` elements.
+void cover(View& out, int first, int last, int64_t count) {
+  for (int axis = first; axis < last; ++axis) {
+    const int64_t inner = product(shape_of(out).subspan(axis + 1, last - axis - 1));
+    out.valid[axis] = (count + inner - 1) / inner;
+    if (out.valid[axis] > 1) return;
+  }
+}
+
+}  // namespace
+
+int64_t product(Integers extents) {
+  int64_t count = 1;
+  for (const int64_t extent : extents) count *= extent;
+  return count;
+}
+
+bool is_wholly_valid(const Tile& tile) {
+  bool whole = true;
+  for (int axis = 0; axis < tile.rank; ++axis) whole &= tile.valid[axis] == tile.shape[axis];
+  return whole;
+}
+
+ByteRange accessed_range(const View& view, std::string_view name) {
+  int64_t bytes = bytes_of(view.dtype);
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (view.valid[axis] == 0) return {};
+    bytes += distance(view.valid[axis] - 1, view.stride_elems[axis], view.dtype);
+  }
+  check_inside(view, view.data, bytes, name);
+  return {address_of(view.data), address_of(view.data) + static_cast<uintptr_t>(bytes)};
+}
+
+std::byte* element_address(const View& view, Integers indices, std::string_view name) {
+  int64_t offset = 0;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (indices[axis] < 0 || indices[axis] >= view.shape[axis]) [[unlikely]] {
+      throw Fault(concat("index ", list_text(indices), " is out of bounds for ", name, ", of shape ",
+                         shape_text(shape_of(view))),
+                  concat("keep the index on axis ", axis, " from 0 to ", view.shape[axis] - 1));
+    }
+    offset += distance(indices[axis], view.stride_elems[axis], view.dtype);
+  }
+  std::byte* address = advanced(view.data, offset);
+  check_inside(view, address, bytes_of(view.dtype), name);
+  return address;
+}
+
+void set_shape(Tile& tile, Integers sizes) {
+  tile.rank = static_cast<int>(sizes.size());
+  int64_t count = 1;
+  for (int axis = 0; axis < tile.rank; ++axis) {
+    const int64_t size = tile.shape[axis] = tile.valid[axis] = sizes[axis];
+    if (size < 0 || __builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) || count > kMaxElements)
+        [[unlikely]] {
+      throw Fault(
+          concat("the shape ", list_text(sizes), " is negative, or past the limit of ", kMaxElements, " elements"),
+          "check the arithmetic that gives these sizes");
+    }
+  }
+}
+
+int64_t lay_out(Tile& tile, Integers extents) {
+  int64_t stride = 1;
+  for (int axis = tile.rank - 1; axis >= 0; --axis) {
+    tile.stride_elems[axis] = stride;
+    stride = distance(extents[axis], stride, DType::U8);
+  }
+  return stride * bytes_of(tile.dtype);
+}
+
+void slice(const View& source, Integers offsets, Integers sizes, Integers valid, Bounds bounds, std::string_view name,
+           View& out) {
+  start_from(source, out);
+  set_shape(out, sizes);
+  int64_t offset = 0;
+  int outside = -1;
+  bool empty = false;
+  for (int axis = 0; axis < out.rank; ++axis) {
+    const int64_t start = std::clamp(offsets[axis], -kMaxDistanceBytes, kMaxDistanceBytes);
+    int64_t extent = std::clamp<int64_t>(valid[axis], 0, sizes[axis]);
+    empty |= extent == 0;
+    if (start < 0 || start + extent > source.shape[axis]) outside = axis;
+    if (bounds != Bounds::Unchecked) extent = std::clamp<int64_t>(source.valid[axis] - start, 0, extent);
+    out.valid[axis] = extent;
+    out.stride_elems[axis] = source.stride_elems[axis];
+    offset += distance(offsets[axis], source.stride_elems[axis], source.dtype);
+  }
+  if (bounds == Bounds::Check && outside >= 0 && !empty) [[unlikely]] {
+    throw Fault(concat("a window of ", shape_text(sizes), " at ", list_text(offsets), " is out of bounds for ", name,
+                       ", of shape ", shape_text(shape_of(source))),
+                concat("on axis ", outside, ", keep the offset plus the size within ", source.shape[outside],
+                       "; for a ragged tail, give a smaller valid shape"));
+  }
+  out.data = advanced(source.data, offset);
+}
+
+void set_valid(const View& source, Integers valid, View& out) {
+  out = source;
+  for (int axis = 0; axis < out.rank; ++axis) out.valid[axis] = std::clamp<int64_t>(valid[axis], 0, out.shape[axis]);
+}
+
+bool reshape(const View& source, Integers sizes, View& out) {
+  start_from(source, out);
+  set_shape(out, sizes);
+  if (product(sizes) != product(shape_of(source))) {
+    throw Fault(concat("reshape cannot turn ", shape_text(shape_of(source)), " into ", shape_text(sizes)),
+                "keep the number of elements, or slice first");
+  }
+  lay_out(out, sizes);
+  if (product(sizes) == 0) return true;
+
+  // From the last axis, pair off runs of old and new axes that hold equally many elements.
+  int old_axis = source.rank;
+  int new_axis = out.rank;
+  int64_t stride = 1;
+  while (new_axis > 0) {
+    const int last = new_axis;
+    int64_t old_count = 1;
+    int64_t new_count = sizes[--new_axis];
+    int64_t valid_count = 1;
+    while (old_count != new_count) {
+      if (old_count > new_count) {
+        new_count *= sizes[--new_axis];
+      } else if (source.shape[--old_axis] != 1) {
+        if (old_count == 1) stride = source.stride_elems[old_axis];
+        if (source.stride_elems[old_axis] != distance(old_count, stride, DType::U8)) return false;
+        valid_count += (source.valid[old_axis] - 1) * old_count;
+        old_count *= source.shape[old_axis];
+      }
+    }
+    for (int axis = last - 1; axis >= new_axis; --axis) {
+      out.stride_elems[axis] = stride;
+      stride = distance(sizes[axis], stride, DType::U8);
+    }
+    cover(out, new_axis, last, std::max<int64_t>(valid_count, 0));
+  }
+  if (product(valid_of(source)) == 0 && product(valid_of(out)) != 0) out.valid[0] = 0;
+  return true;
+}
+
+void permute(const View& source, Integers axes, View& out) {
+  start_from(source, out);
+  out.rank = source.rank;
+  for (int axis = 0; axis < out.rank; ++axis) {
+    out.shape[axis] = source.shape[axes[axis]];
+    out.valid[axis] = source.valid[axes[axis]];
+    out.stride_elems[axis] = source.stride_elems[axes[axis]];
+  }
+}
+
+void broadcast(const View& source, Integers sizes, View& out) {
+  start_from(source, out);
+  set_shape(out, sizes);
+  for (int axis = 0; axis < out.rank; ++axis) {
+    const int from = axis - (out.rank - source.rank);
+    out.stride_elems[axis] = 0;
+    if (from < 0) continue;
+    if (source.shape[from] == sizes[axis]) {
+      out.stride_elems[axis] = source.stride_elems[from];
+      out.valid[axis] = source.valid[from];
+    } else if (source.shape[from] == 1) {
+      out.valid[axis] *= source.valid[from];
+    } else {
+      throw Fault(concat(shape_text(shape_of(source)), " cannot be broadcast to ", shape_text(sizes)),
+                  "only an axis of extent 1 is repeated");
+    }
+  }
+}
+
+void bitcast(const View& source, DType dtype, View& out) {
+  out = source;
+  out.dtype = dtype;
+  const int64_t from = bytes_of(source.dtype);
+  const int64_t to = bytes_of(dtype);
+  if (from == to) return;
+  const int last = out.rank - 1;
+  bool whole = (source.shape[last] <= 1 || source.stride_elems[last] == 1) && source.shape[last] * from % to == 0;
+  for (int axis = 0; axis < last; ++axis) {
+    whole &= source.shape[axis] <= 1 || source.stride_elems[axis] * from % to == 0;
+    out.stride_elems[axis] = source.stride_elems[axis] * from / to;
+  }
+  if (!whole) {
+    throw Fault(concat("the rows of this ", shape_text(shape_of(source)), " view of ", name_of(source.dtype),
+                       " do not make whole ", name_of(dtype), " elements"),
+                "copy it to a contiguous buffer first");
+  }
+  out.stride_elems[last] = 1;
+  out.shape[last] = source.shape[last] * from / to;
+  out.valid[last] = source.valid[last] * from / to;
+}
+
+void restride(const View& source, DType dtype, int64_t offset, Integers sizes, Integers strides, View& out) {
+  start_from(source, out);
+  out.dtype = dtype;
+  set_shape(out, sizes);
+  for (int axis = 0; axis < out.rank; ++axis) {
+    if (strides[axis] < 0) throw Fault(concat("the strides ", list_text(strides), " are negative"), "check the shape");
+    distance(1, strides[axis], dtype);
+    out.stride_elems[axis] = strides[axis];
+  }
+  out.data = advanced(source.data, distance(offset, 1, dtype));
+}
+
+}  // namespace tilewright::vm

@@ -1,0 +1,249 @@
+#include "vm/worker.h"
+
+#include <algorithm>
+#include <bit>
+#include <iostream>
+#include <utility>
+
+#include "vm/deadlock.h"
+#include "vm/signals.h"
+
+namespace tilewright::vm {
+namespace {
+
+// A task is detached only if its work, in elements, outweighs the few microseconds that this costs.
+constexpr int64_t kMinDetachedWork = 1 << 15;
+constexpr int kRunsBetweenSurveys = 16;
+
+/// Unwinds a core once another has failed.
+struct Abandoned : std::exception {};
+
+bool can_run(const Seat& seat) { return seat.core != nullptr && seat.wait == Wait::Nothing; }
+
+}  // namespace
+
+Worker::Worker(Scheduler& scheduler, bool on_calling_thread)
+    : Host(scheduler.code_, scheduler.options_.poison), scheduler_(scheduler), on_calling_thread_(on_calling_thread) {}
+
+void Worker::print(std::string_view text) {
+  if (scheduler_.options_.print) {
+    scheduler_.options_.print(text);
+  } else {
+    std::cout << text;
+  }
+}
+
+// Helpers are called in only here, so a launch that ends before its first checkpoint wakes no thread.
+void Worker::checkpoint() {
+  if (scheduler_.over_) throw Abandoned();
+  if (!on_calling_thread_) return;
+  scheduler_.recruit();
+  scheduler_.poll_if_due();
+}
+
+std::unique_ptr<Core> Worker::start_core(const Routine& routine, const Frame& outer, int64_t argument) {
+  if (spare_cores_.empty()) spare_cores_.push_back(std::make_unique<Core>(code));
+  std::unique_ptr<Core> core = std::move(spare_cores_.back());
+  spare_cores_.pop_back();
+  core->enter(routine, outer, argument);
+  return core;
+}
+
+void Worker::recycle(std::unique_ptr<Core> core) {
+  core->leave();
+  core->watch.reset();
+  core->window = nullptr;
+  core->survey = nullptr;
+  if (poison) core->arenas = {};
+  // Detached tasks bring their cores from the launching thread, so these would pile up.
+  if (spare_cores_.size() < TaskWindow::kCapacity) spare_cores_.push_back(std::move(core));
+}
+
+Scheduler::Outcome Worker::run(Block& block) {
+  Job& job = *block.job;
+  Seat& leader = block.seats[kLeader];
+  if (leader.core == nullptr) {
+    leader.core = job.outer != nullptr ? start_core(*job.routine, *job.outer, block.index) : std::move(job.prepared);
+    charge(kMinDetachedWork / TaskWindow::kCapacity);
+  }
+  while (std::ranges::any_of(block.seats, can_run)) {
+    bool yielded = false;
+    for (const Role role : {kLeader, kCube, kLane0, kLane1}) {
+      if (can_run(block.seats[role])) yielded |= !run_seat(block, role);
+      release_within(block);
+    }
+    if (yielded) return Scheduler::Outcome::Yielded;
+  }
+  if (leader.core == nullptr) return Scheduler::Outcome::Finished;
+  if (waits_only_on_itself(block)) throw Error(describe_deadlock(code, {&block}));
+  return Scheduler::Outcome::Parked;
+}
+
+bool Worker::run_seat(Block& block, Role role) {
+  Seat& seat = block.seats[role];
+  while (can_run(seat)) {
+    switch (run_core(*seat.core, *this)) {
+      case Stop::Finished:
+        if (!await_tasks(seat, 0)) recycle(std::move(seat.core));
+        break;
+      case Stop::PipeFlag:
+        seat.wait = Wait::PipeFlag;
+        break;
+      case Stop::Turn: {
+        const Scheduler::Lock lock(scheduler_.mutex_);
+        seat.wait = Wait::Turn;
+        if (scheduler_.try_resume(block, role)) seat.wait = Wait::Nothing;
+        break;
+      }
+      case Stop::Conflict:
+        await_tasks(seat, std::popcount(seat.core->window->pending()) - 1);
+        break;
+      case Stop::Spinning:
+        seat.wait = Wait::Memory;
+        break;
+      case Stop::Polling:
+        return false;
+      default:
+        coordinate(block, role);
+    }
+  }
+  return true;
+}
+
+void Worker::coordinate(Block& block, Role role) {
+  Seat& seat = block.seats[role];
+  Core& core = *seat.core;
+  const Instruction& instruction = code.instructions[core.pc];
+  const Site& site = *instruction.site;
+  switch (instruction.opcode) {
+    case Opcode::Task:
+      launch_task(block, instruction);
+      break;
+    case Opcode::Blocks:
+      if (!await_tasks(seat, 0)) launch_blocks(block, instruction);
+      break;
+    case Opcode::Cores:
+      if (await_tasks(seat, 0)) break;
+      for (const Role started : {kCube, kLane0, kLane1}) {
+        const Routine& routine = site.routines[started == kCube ? 0 : 1];
+        if (routine.start != routine.end) block.seats[started] = {start_core(routine, core, started - kLane0)};
+      }
+      seat.wait = Wait::Cores;
+      break;
+    case Opcode::SetCrossFlag: {
+      const auto scope = static_cast<CrossScope>(site.settings[1]);
+      const auto lock = scope == CrossScope::Kind ? Scheduler::Lock(scheduler_.mutex_) : Scheduler::Lock();
+      set_cross_flag(block, role, scope, core.scalars[instruction.a].bits);
+      ++core.pc;
+      break;
+    }
+    case Opcode::WaitCrossFlag:
+      seat.wait = Wait::CrossFlag;
+      break;
+    default: {
+      const Scheduler::Lock lock(scheduler_.mutex_);
+      seat.awaited = join_barrier(*block.job, role, static_cast<CoreSet>(site.settings[0]));
+      seat.wait = Wait::Barrier;
+    }
+  }
+}
+
+void Worker::launch_blocks(Block& block, const Instruction& instruction) {
+  Seat& seat = block.seats[kLeader];
+  const int64_t count = seat.core->scalars[instruction.a].bits;
+  if (count < 0 || count > INT32_MAX) {
+    throw Error({instruction.site->location, concat("cannot launch ", count, " blocks"),
+                 concat("launch from 0 to ", INT32_MAX)});
+  }
+  seat.wait = Wait::Blocks;
+  if (count == 0) return;
+  const Scheduler::Lock lock(scheduler_.mutex_);
+  block.awaits_job = true;
+  scheduler_.submit(
+      {.routine = instruction.site->routines.data(), .outer = seat.core.get(), .parent = &block, .count = count});
+}
+
+// A dry run finds the memory that the task will touch, and so which pending tasks it must follow. A task that is
+// not detached just runs on the launching core, where each of its accesses waits for the tasks in its way.
+void Worker::launch_task(Block& block, const Instruction& instruction) {
+  Seat& seat = block.seats[kLeader];
+  Core& core = *seat.core;
+  TaskWindow& window = *scheduler_.window_;
+  const Routine& routine = instruction.site->routines[0];
+  const int pending = std::popcount(window.pending());
+  if (pending == TaskWindow::kCapacity && await_tasks(seat, pending / 2)) return;
+  int& unsurveyed = unsurveyed_runs_[instruction.site];
+  if (pending == 0 && unsurveyed > 0) {
+    --unsurveyed;
+    ++core.pc;
+    return;
+  }
+
+  std::unique_ptr<Core> scout = start_core(routine, core, 0);
+  survey_.footprint.clear();
+  survey_.work = survey_.steps = 0;
+  scout->survey = &survey_;
+  scout->window = &window;
+  Stop stop = Stop::Opaque;
+  try {
+    stop = run_core(*scout, *this);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the real run fails in the same way, after what precedes it.
+  }
+  recycle(std::move(scout));
+  if (stop == Stop::Conflict) {
+    await_tasks(seat, std::popcount(window.pending()) - 1);
+    return;
+  }
+
+  Scheduler::Lock lock(scheduler_.mutex_);
+  const TaskWindow::Slots follows = window.conflicts_with(survey_.footprint);
+  if (stop != Stop::Finished || (survey_.work < kMinDetachedWork && follows == 0)) {
+    unsurveyed = kRunsBetweenSurveys;
+    ++core.pc;
+    return;
+  }
+  core.watch.progressed();
+  core.pc = instruction.target;
+  scheduler_.submit({.prepared = start_core(routine, core, 0),
+                     .parent = &block,
+                     .slot = window.open(survey_.footprint),
+                     .follows = follows});
+  lock.unlock();
+  charge(survey_.work);
+}
+
+bool Worker::await_tasks(Seat& seat, int pending) const {
+  const TaskWindow* window = seat.core->window;
+  if (window == nullptr || std::popcount(window->pending()) <= std::max(pending, 0)) return false;
+  seat.wait = Wait::Tasks;
+  seat.awaited = std::max(pending, 0);
+  return true;
+}
+
+void Worker::release_within(Block& block) {
+  bool all_finished = true;
+  for (const Role role : {kCube, kLane0, kLane1}) {
+    Seat& seat = block.seats[role];
+    all_finished &= seat.core == nullptr;
+    if (seat.wait != Wait::CrossFlag) continue;
+    if (take_block_release(block, role, seat.core->scalars[code.instructions[seat.core->pc].a].bits)) {
+      ++seat.core->pc;
+      seat.wait = Wait::Nothing;
+    }
+  }
+  Seat& leader = block.seats[kLeader];
+  if (leader.wait == Wait::Cores && all_finished) {
+    leader.core->pc = code.instructions[leader.core->pc].target;
+    leader.wait = Wait::Nothing;
+  }
+}
+
+bool Worker::waits_only_on_itself(const Block& block) const {
+  return std::ranges::all_of(block.seats, [&](const Seat& seat) {
+    if (seat.wait == Wait::Memory) return !seat.core->watch.reads_global_memory();
+    if (seat.wait == Wait::CrossFlag) return !code.signals_across_blocks;
+    return seat.wait == Wait::Nothing || seat.wait == Wait::PipeFlag || seat.wait == Wait::Cores;
+  });
+}
+
+}  // namespace tilewright::vm

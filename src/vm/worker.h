@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "vm/scheduler.h"
+
+namespace tilewright::vm {
+
+/// One thread's part in a launch: it runs a block's cores, and does for them what concerns other cores.
+class Worker final : public Host {
+ public:
+  Worker(Scheduler& scheduler, bool on_calling_thread);
+
+  /// Runs the block's cores in turn until none can go on.
+  Scheduler::Outcome run(Block& block);
+
+  void print(std::string_view text) override;
+  std::mutex& atomics() override { return scheduler_.atomics_; }
+
+ private:
+  void checkpoint() override;
+
+  std::unique_ptr<Core> start_core(const Routine& routine, const Frame& outer, int64_t argument);
+  void recycle(std::unique_ptr<Core> core);
+
+  /// Runs one core until it finishes or waits. False if it only yields.
+  bool run_seat(Block& block, Role role);
+  void coordinate(Block& block, Role role);
+  void launch_blocks(Block& block, const Instruction& instruction);
+  void launch_task(Block& block, const Instruction& instruction);
+  bool await_tasks(Seat& seat, int pending) const;
+  void release_within(Block& block);
+  [[nodiscard]] bool waits_only_on_itself(const Block& block) const;
+
+  Scheduler& scheduler_;
+  bool on_calling_thread_;
+  std::vector<std::unique_ptr<Core>> spare_cores_;
+  Survey survey_;
+  /// For tasks that were last found not worth detaching, how many more runs go by without another look.
+  std::unordered_map<const Site*, int> unsurveyed_runs_;
+};
+
+}  // namespace tilewright::vm
