@@ -4,10 +4,14 @@ This module, `capture` and `formats` import no torch, so the dialects can use th
 Import any other module here only after torch, whose own import loads them all.
 """
 
+import sys
+from collections.abc import Callable
+from typing import Any
+
 from tilewright._device import capture
 from tilewright._device.formats import Format, format_of
 
-__all__ = ["Format", "capture", "format_of", "start"]
+__all__ = ["Format", "capture", "format_of", "hide_from_compiler", "is_fake", "start"]
 
 
 def start() -> None:
@@ -24,3 +28,16 @@ def start() -> None:
     from tilewright._device import backend
 
     backend.register()
+
+
+def hide_from_compiler(launch: Callable[..., Any]) -> None:
+    """Makes `torch.compile` end its graph at a call of `launch`, and then make that call as it stands."""
+    launch._torchdynamo_disable = True  # type: ignore[attr-defined]
+    internals = sys.modules.get(f"{__name__}.internals")
+    if internals is not None:
+        internals.hide_from_compiler(launch)
+
+
+def is_fake(tensor: object) -> bool:
+    """Whether this is one of the tensors without data with which `torch.compile` traces."""
+    return type(tensor).__name__ == "FakeTensor"

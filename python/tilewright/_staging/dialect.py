@@ -21,6 +21,8 @@ class Dialect:
     carries_names = True
     # Whether `while` on a compile-time condition is unrolled, and not made a run-time loop.
     unrolls_while = False
+    # Whether `break` and `continue` are allowed in a run-time loop.
+    leaves_loops = True
     # The dtypes of Python numbers that become run-time values.
     int_dtype = "i64"
     float_dtype = "f32"

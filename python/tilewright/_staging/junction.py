@@ -63,7 +63,8 @@ class Junction:
         if held is UNBOUND:
             return
         if self._loop_starts:
-            if any(_same(held, start) for start in self._loop_starts):
+            starts = [start.known for start in self._loop_starts if _same(held, start)]
+            if starts and not any(isinstance(each, Staged) and each.was_reassigned for each in starts):
                 return
         elif _same(held, self.before):
             self._unchanged.append(point)

@@ -155,6 +155,11 @@ class Statements(Expressions):
         if self._loop is None:
             return Jump(node)
         self.stamp(node)
+        if not self.dialect.leaves_loops:
+            raise KernelError(
+                f"`{type(node).__name__.lower()}` cannot be used in a run-time loop",
+                "every iteration runs to its end: put the rest of the body under an `if`, or change the loop's bounds",
+            )
         self._end_iteration()
         emit("break" if isinstance(node, ast.Break) else "continue")
         return Jump(node, staged=True)

@@ -25,12 +25,17 @@ class Staged:
 
     @property
     def ir(self) -> Value:
-        """A mutable object may override this to read a variable, along with the three members below."""
+        """A mutable object may override this to read a variable, along with the four members below."""
         return self._ir
 
     @property
     def ir_type(self) -> Type:
         return self._ir.type
+
+    @property
+    def was_reassigned(self) -> bool:
+        """Whether this very object has come to stand for another value."""
+        return False
 
     def same_as(self, other: object) -> bool:
         return isinstance(other, Staged) and self._ir == other._ir

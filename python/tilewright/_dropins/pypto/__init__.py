@@ -14,10 +14,38 @@ from tilewright._dialects.pypto_log import log_fatal as log_fatal
 from tilewright._dialects.pypto_log import log_info as log_info
 from tilewright._dialects.pypto_log import log_warn as log_warn
 from tilewright._dialects.pypto_log import set_log_level as set_log_level
+from tilewright._dialects.tensor.control import cond, is_loop_begin, is_loop_end, loop, loop_unroll
+from tilewright._dialects.tensor.scalar import Element, bytes_of, ceildiv
+from tilewright._dialects.tensor.tiling import (
+    get_conv_tile_shapes,
+    get_cube_tile_shapes,
+    get_vec_tile_shapes,
+    set_conv_tile_shapes,
+    set_cube_tile_shapes,
+    set_matrix_size,
+    set_vec_tile_shapes,
+)
+from tilewright._dialects.tensor.tracing import function
 
 from . import backend as backend
+from . import error, experimental, frontend, pypto_impl
 from . import ir as ir
 from . import language as language
 from . import runtime as runtime
+from .config import *
+from .converter import from_torch
+from .enum import *
+from .frontend import jit
+from .op import *
+from .operation import *
+from .operator import *
+from .pass_config import *
+from .platform import platform
+from .runtime import RunMode, set_verify_golden_data
+from .symbolic_scalar import SymbolicScalar
+from .tensor import Tensor
 
 globals().update(_DT_CONSTANTS)
+
+# As upstream, two of these take the place of the submodules of the same names.
+tensor, element, symbolic_scalar = Tensor, Element, SymbolicScalar

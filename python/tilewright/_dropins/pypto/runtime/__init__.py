@@ -8,3 +8,9 @@ from tilewright._dialects.pl.specs import ScalarSpec as ScalarSpec
 from tilewright._dialects.pl.specs import TensorSpec as TensorSpec
 from tilewright._dialects.pl.worker import ChipWorker as ChipWorker
 from tilewright._dialects.pl.worker import RegistrationHandle as RegistrationHandle
+from tilewright._dialects.tensor.debugging import set_verify_golden_data
+from tilewright._dialects.tensor.enums import RunMode
+from tilewright._dialects.tensor.tracing import nothing_to_do as _nothing_to_do
+from tilewright._dialects.tensor.tracing import run_once as _device_run_once_data_from_host
+
+_device_init = _device_fini = _device_synchronize = _nothing_to_do

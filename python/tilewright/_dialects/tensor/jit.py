@@ -1,0 +1,203 @@
+"""`pypto.frontend.jit`: compiles a function for the arguments of each call, and launches it."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import functools
+import inspect
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from types import FunctionType, MappingProxyType
+from typing import Any
+
+from tilewright import _core, _runtime
+from tilewright._device import hide_from_compiler, is_fake
+from tilewright._dialects.tensor import compilation, control, options
+from tilewright._dialects.tensor.compilation import PACKAGE_DIRECTORY, bad_type
+from tilewright._dialects.tensor.parameters import Parameter, borrow, format_tag, warn_of_unwritten_outputs
+from tilewright._dialects.tensor.scalar import SymbolicScalar, larger, smaller
+from tilewright._dialects.tensor.tensor import Tensor, TensorAnnotation
+from tilewright._errors import KernelError, user_facing
+from tilewright._staging import Dialect, Evaluator, Function, builder
+from tilewright._staging.source import assigned_names
+
+_LIBRARIES = frozenset({*sys.stdlib_module_names, "numpy", "torch"} - {"__main__"})
+_NOT_EVALUATED = (ast.Try, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal, ast.ClassDef, ast.Match)
+
+_last_compile_seconds = 0.0
+
+
+def _extreme(plain: Callable[..., Any], staged: Callable[..., Any]) -> Callable[..., Any]:
+    def choose(*args: Any, **kwargs: Any) -> Any:
+        items = list(args[0]) if len(args) == 1 else args
+        if any(isinstance(each, SymbolicScalar) for each in items):
+            return functools.reduce(staged, items)
+        return plain(items, **kwargs)
+
+    return choose
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_kernel_code(function: FunctionType) -> bool:
+    package = function.__globals__.get("__name__", "").partition(".")[0]
+    if package in _LIBRARIES or function.__code__.co_filename.startswith(PACKAGE_DIRECTORY):
+        return False
+    try:
+        return not any(isinstance(node, _NOT_EVALUATED) for node in ast.walk(Function(function).node))
+    except KernelError:
+        return False
+
+
+class _TensorDialect(Dialect):
+    unrolls_while = True
+    leaves_loops = False
+    builtins = MappingProxyType({"min": _extreme(builtins.min, smaller), "max": _extreme(builtins.max, larger)})
+
+    def scalar(self, ir: _core.Value) -> SymbolicScalar:
+        return SymbolicScalar(ir)
+
+    def interprets(self, function: FunctionType) -> bool:
+        return _is_kernel_code(function)
+
+    def branch(self) -> AbstractContextManager[object]:
+        return control.block()
+
+
+class JitFunction:
+    """A kernel. Its tensor parameters come first, and the others are compile-time constants."""
+
+    def __init__(
+        self, function: Callable[..., Any], groups: Mapping[str, Any], older_rules: bool, enclosing: Mapping[str, Any]
+    ) -> None:
+        self._entry = function
+        self._function = Function(inspect.unwrap(function), enclosing)
+        self._groups = groups
+        self._older_rules = older_rules
+        # The constants are kept so that no other object comes to have the same address in its text.
+        self._programs: dict[object, tuple[_runtime.Program, object]] = {}
+        functools.update_wrapper(self, function, updated=())
+        hide_from_compiler(JitFunction.__call__)
+
+    @functools.cached_property
+    def _parameters(self) -> list[Parameter]:
+        parameters: list[Parameter] = []
+        for position, name in enumerate(self._function.signature.parameters):
+            annotation, location = self._function.annotation(name), self._function.parameter_location(name)
+            if annotation is Tensor:
+                annotation = Tensor()
+            if not isinstance(annotation, Tensor | TensorAnnotation):
+                continue
+            if position != len(parameters):
+                raise KernelError(
+                    f"the tensor `{name}` follows a parameter that is not a tensor", "put all tensors first", location
+                )
+            declared = annotation if isinstance(annotation, Tensor) else annotation.to_tensor()
+            parameters.append(Parameter(name, declared, location))
+        return parameters
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        if compilation.active() is None:
+            self._launch(args, kwargs)
+        else:
+            compilation.call(self._entry, *args, **kwargs)
+
+    @user_facing
+    def _launch(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        parameters = self._parameters
+        hosts, constants = self._split(args, kwargs)
+        if any(map(is_fake, hosts)):
+            return
+        arrays = [
+            borrow(host, each.name, each.declared.explicit_dtype) for each, host in zip(parameters, hosts, strict=True)
+        ]
+        key = (
+            repr(constants),
+            *(
+                (each.compiled_shape(array), array.dtype, format_tag(host))
+                for each, array, host in zip(parameters, arrays, hosts, strict=True)
+            ),
+        )
+        if key not in self._programs:
+            for each, array, host in zip(parameters, arrays, hosts, strict=True):
+                each.check(array, host)
+            self._programs[key] = self._compile(arrays, hosts, constants), constants
+        self._programs[key][0].launch(arrays)
+
+    def _split(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+        signature, count = self._function.signature, len(self._parameters)
+        if not kwargs and len(args) == count == len(signature.parameters):
+            return args, {}
+        try:
+            bound = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            name = self._function.name
+            raise bad_type(f"`{name}`: {error}", f"call it as `{name}({', '.join(signature.parameters)})`") from None
+        bound.apply_defaults()
+        items = list(bound.arguments.items())
+        for name, value in items[count:]:
+            if _runtime.is_array(value) or isinstance(value, Tensor):
+                raise bad_type(
+                    f"`{name}` is given a tensor, but is not annotated as one",
+                    f"declare it as `{name}: pypto.Tensor()`, and pass a torch tensor",
+                )
+        return [value for _, value in items[:count]], dict(items[count:])
+
+    def _compile(
+        self, arrays: Sequence[_core.Array], hosts: Sequence[Any], constants: dict[str, Any]
+    ) -> _runtime.Program:
+        global _last_compile_seconds
+        started, function = time.perf_counter(), self._function
+        with compilation.compiling(function.name, function.location, self._older_rules) as state, options.scope():
+            state.evaluator = Evaluator(_TensorDialect())
+            options.set_options(**self._groups)
+            tensors, cells = [], []
+            for each, array, host in zip(self._parameters, arrays, hosts, strict=True):
+                tensors.append(Tensor(name=each.name, format=each.declared.explicit_format or format_tag(host)))
+                cells.append(each.declare(tensors[-1], array.dtype, each.compiled_shape(array)))
+            state.start = builder().mark()
+            if self._entry is function.python:
+                result = state.evaluator.call(function, tensors, constants)
+            else:
+                result = compilation.call(self._entry, *tensors, **constants)
+            if result is not None:
+                raise KernelError(
+                    f"the kernel `{function.name}` returns a value",
+                    "add a tensor parameter for the result, and store it with `out[:] = ...`",
+                    function.location,
+                )
+            kernel = builder().finish()
+        warn_of_unwritten_outputs(kernel, self._parameters, cells, assigned_names(function.node.body))
+        program = _runtime.Program(kernel)
+        _last_compile_seconds = time.perf_counter() - started
+        return program
+
+
+@user_facing
+def jit(
+    func: Callable[..., Any] | None = None,
+    *,
+    new_ir: bool = True,
+    create_new_logical_tensor: bool = False,
+    **groups: Any,
+) -> Any:
+    """Makes a kernel of a function. `groups` are options, such as `runtime_options={...}`."""
+    with options.scope():
+        options.set_options(**groups)
+
+    @user_facing
+    def decorate(function: Callable[..., Any]) -> JitFunction:
+        return JitFunction(function, groups, not new_ir, compilation.user_frame().f_locals)
+
+    return decorate if func is None else decorate(func)
+
+
+def function(func: Callable[..., Any] | None = None) -> Any:
+    """Marks a function for use in kernels, as any function may be."""
+    return function if func is None else func
+
+
+def last_compile_seconds() -> float:
+    return _last_compile_seconds

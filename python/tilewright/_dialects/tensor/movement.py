@@ -1,0 +1,252 @@
+"""Operations that view, rearrange and store tensors without computing on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tilewright._core import Value
+from tilewright._dialects.pypto_dtypes import DataType
+from tilewright._dialects.tensor import views
+from tilewright._dialects.tensor.cell import Cell
+from tilewright._dialects.tensor.compilation import bad_type, bad_value, current, emit
+from tilewright._dialects.tensor.operands import (
+    Number,
+    alike,
+    axis_argument,
+    common_dtype,
+    dtype_argument,
+    fixed_shape,
+    number,
+    per_axis,
+    read,
+    tensor_argument,
+    with_valid_shape,
+)
+from tilewright._dialects.tensor.scalar import SymInt, constant, symbolic
+from tilewright._dialects.tensor.tensor import Tensor
+from tilewright._staging import at
+
+# For each pattern of `gathermask`: the size of a group, and which of its elements is kept.
+_GATHER_PATTERNS = {1: (2, 0), 2: (2, 1), 3: (4, 0), 4: (4, 1), 5: (4, 2), 6: (4, 3), 7: (1, 0)}
+
+
+def view(
+    input: Tensor,
+    shape: Sequence[int] | None = None,
+    offsets: Sequence[SymInt] | None = None,
+    *,
+    valid_shape: Sequence[SymInt] | None = None,
+    dtype: DataType | None = None,
+) -> Tensor:
+    """A window that may overhang `input`, or with `dtype` the same bytes as another type."""
+    rank = tensor_argument(input).dim
+    if dtype is not None:
+        return _reinterpreted(input, dtype_argument(dtype))
+    sizes = fixed_shape(per_axis(shape, rank, "the shape"), "a view")
+    source, starts = input.ir, per_axis(offsets, rank, "the offsets")
+    if not valid_shape:
+        return input.viewed_as(views.window(source, sizes, starts))
+    # An explicit valid shape replaces the source's, so only the source's shape still bounds it.
+    whole = views.with_valid(source, views.extents(source))
+    return input.viewed_as(views.window(whole, sizes, starts, per_axis(valid_shape, rank, "valid_shape")))
+
+
+def _reinterpreted(input: Tensor, dtype: str) -> Tensor:
+    if input.cell.borrows:
+        # Its last axis may not be contiguous.
+        input = clone(input)
+    return input.viewed_as(emit("bitcast", input.ir, dtype=dtype))
+
+
+def assemble(*args: Any, parallel: bool = False) -> None:
+    """`assemble(source, offsets, target)`, or `assemble([(source, offsets), ...], target)`."""
+    if len(args) == 3 and not isinstance(args[0], Sequence):
+        _store("copy", *args)
+    elif len(args) == 2 and isinstance(args[0], Sequence):
+        for source, offsets in args[0]:
+            _store("copy", source, offsets, args[1])
+    else:
+        raise bad_type(
+            f"`assemble` cannot take these {len(args)} arguments", "call `assemble(source, offsets, target)`"
+        )
+
+
+def atomic_add(src: Tensor, offsets: Sequence[SymInt], dst: Tensor) -> None:
+    _store("atomic_add", src, offsets, dst)
+
+
+def _store(op: str, source: Tensor, offsets: Sequence[SymInt], target: Tensor) -> None:
+    common_dtype((tensor_argument(target), tensor_argument(source)))
+    if source.dim != target.dim:
+        raise bad_value(
+            f"a tensor of shape {source.shape} cannot be stored in one of shape {target.shape}",
+            "reshape it to as many axes as the target has",
+        )
+    value, starts = source.ir, per_axis(offsets, target.dim, "the offsets")
+    emit(op, value, into=views.window(target.cell.write(), views.extents(value), starts))
+
+
+def move(target: Tensor, other: Tensor) -> None:
+    """Makes `target` take the value of `other`. For a parameter, that writes the caller's memory."""
+    if tensor_argument(other) is target:
+        return
+    if target.is_empty():
+        with at(current().start):
+            target.bind(Cell(views.allocate([size or 1 for size in other.ir_type.shape], other.ir_type.dtype)))
+    if not target.cell.pinned:
+        target.cell.assign(other.cell)
+        target.bind(target.cell, other.declared_shape)
+        target.format = other.format
+        return
+    have, want = other.ir_type.shape, target.ir_type.shape
+    if len(have) != len(want) or (have != want and _count(have) == _count(want) is not None):
+        other = other.viewed_as(views.reshaped(other.ir, target.shape))
+    for axis, (size, room) in enumerate(zip(other.ir_type.shape, target.ir_type.shape, strict=True)):
+        if size is None or room is None or size > room:
+            valid, extent = other.valid_shape[axis], symbolic(target.shape[axis])
+            message = f"the value has %s elements on axis {axis}, but the parameter has only %s"
+            emit("assert", emit("le", valid, extent), valid, extent, format=message, hint="pass a larger output")
+    _store("copy", other, [0] * target.dim, target)
+
+
+def _count(shape: Sequence[int | None]) -> int | None:
+    sizes = [size for size in shape if size is not None]
+    return math.prod(sizes) if len(sizes) == len(shape) else None
+
+
+def reshape(
+    input: Tensor, shape: Sequence[SymInt], *, valid_shape: Sequence[SymInt] | None = None, inplace: bool = False
+) -> Tensor:
+    """With `inplace`, the result is another name for the memory of `input`, and its sizes may be symbolic."""
+    source = tensor_argument(input).ir
+    if inplace and valid_shape:
+        raise bad_value("an in-place reshape cannot have a `valid_shape`", "leave out one of the two")
+    sizes = [symbolic(size) for size in shape]
+    if not inplace and not all(size.is_concrete() for size in sizes):
+        raise bad_type(f"`reshape` needs constant sizes, got {sizes}", "pass `inplace=True` for a dynamic shape")
+    unknown = [axis for axis, size in enumerate(sizes) if size.is_concrete() and size.concrete() == -1]
+    if unknown:
+        count = _count(source.type.shape)
+        if len(unknown) > 1 or count is None:
+            raise bad_value(f"the -1 in {sizes} cannot be worked out", "use it once, and on a tensor of static shape")
+        sizes[unknown[0]] = symbolic(count) // math.prod(views.replaced(sizes, unknown[0]))
+    result = views.reshaped(source, sizes)
+    if not inplace:
+        return input.viewed_as(with_valid_shape(result, valid_shape))
+    alias = Tensor(format=input.format)
+    alias.bind(Cell.aliasing(result, input.cell), sizes)
+    return alias
+
+
+def clone(input: Tensor) -> Tensor:
+    return Tensor.holding(Cell(emit("copy", tensor_argument(input).ir)), input.format)
+
+
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    return tensor_argument(input).viewed_as(views.unsqueezed(input.ir, axis_argument(dim, input.dim + 1)))
+
+
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    source = read(input)
+    return input.viewed_as(views.swapped(source, axis_argument(dim0, input.dim), axis_argument(dim1, input.dim)))
+
+
+def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
+    source = read(input)
+    return input.viewed_as(emit("permute", source, axes=[axis_argument(dim, input.dim) for dim in dims]))
+
+
+def expand_clone(input: Tensor, shape: Sequence[int], *, valid_shape: Sequence[SymInt] | None = None) -> Tensor:
+    expanded = emit("broadcast", read(input), fixed_shape(shape))
+    return input.viewed_as(with_valid_shape(expanded, valid_shape))
+
+
+def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Parts are placed by their shapes. On the other axes, the result is as valid as the first part."""
+    if not isinstance(tensors, Sequence) or not tensors:
+        raise bad_type("`concat` takes a list of at least one tensor", "call `concat([a, b], dim)`")
+    parts = alike(*map(tensor_argument, tensors))
+    return Tensor.of(_joined(parts, axis_argument(dim, tensors[0].dim)))
+
+
+def _joined(parts: Sequence[Value], axis: int) -> Value:
+    shapes = [part.type.shape for part in parts]
+    if len({(len(shape), *views.replaced(shape, axis)) for shape in shapes}) > 1:
+        raise bad_value(f"tensors of shapes {shapes} cannot be joined on axis {axis}", "the other axes must agree")
+    sizes, starts = [views.extents(part)[axis] for part in parts], [0]
+    for size in sizes:
+        starts.append(emit("add", starts[-1], size))  # type: ignore[arg-type]
+    result = views.allocate(views.replaced(views.extents(parts[0]), axis, starts[-1]), parts[0].type.dtype)
+    for part, start, size in zip(parts, starts, sizes, strict=False):
+        emit("pad", part, 0, into=views.narrowed(result, axis, start, size))
+    return views.with_valid(result, views.replaced(views.valid_extents(parts[0]), axis, starts[-1]))
+
+
+def _filler(x: Value, mode: str, value: Number) -> Value:
+    if mode != "constant":
+        raise bad_value(f"padding has no mode {mode!r}", 'use "constant"')
+    return number(value, x.type.dtype, strict=True)
+
+
+def fillpad(x: Tensor, mode: str = "constant", value: Number = 0) -> Tensor:
+    """Fills what lies outside the valid shape, so that the result is wholly valid."""
+    source = read(x)
+    return Tensor.of(emit("pad", source, _filler(source, mode, value)))
+
+
+def pad(x: Tensor, padding: Sequence[int], mode: str = "constant", value: Number = 0) -> Tensor:
+    """`padding` is (0, right) or (0, right, 0, bottom)."""
+    source, amounts = read(x), [constant(each, "an amount of padding") for each in padding]
+    if len(amounts) not in (2, 4) or len(amounts) > 2 * x.dim or any(amounts[::2]) or min(amounts) < 0:
+        raise bad_value(
+            f"{amounts} is no padding for a tensor of shape {x.shape}",
+            "only the ends of the last two axes grow: give (0, right) or (0, right, 0, bottom)",
+        )
+    sizes, valid = x.shape, views.valid_extents(source)
+    for axis, amount in zip((-1, -2), amounts[1::2], strict=False):
+        valid[axis] = sizes[axis] = sizes[axis] + amount
+    return Tensor.of(views.with_valid(emit("pad", views.window(source, sizes), _filler(source, mode, value)), valid))
+
+
+def pack(input: Tensor) -> Tensor:
+    """All the bytes, as one axis of UINT8."""
+    return Tensor.of(emit("bitcast", views.flattened(emit("copy", read(input))), dtype="u8"))
+
+
+def unpack(input: Tensor, dtype: DataType) -> Tensor:
+    if tensor_argument(input).dtype is not DataType.UINT8 or input.dim != 1:
+        raise bad_type(f"`unpack` takes one axis of UINT8, got {input}", "make it with `pypto.pack`")
+    return _reinterpreted(input, dtype_argument(dtype))
+
+
+def _every(source: Value, period: int, phase: int) -> Value:
+    *outer, last = views.extents(source)
+    if not isinstance(last, int) or last % period:
+        raise bad_value(f"the last axis must be a fixed multiple of {period}, got {source.type}", "take such a view")
+    groups = views.reshaped(source, [*outer, last // period, period])
+    return emit("copy", views.squeezed(views.narrowed(groups, len(outer) + 1, phase, 1), len(outer) + 1))
+
+
+def gathermask(input: Tensor, pattern_mode: int) -> Tensor:
+    """One element of every two (patterns 1 and 2) or every four (3 to 6) on the last axis, or all of them (7)."""
+    if pattern_mode not in _GATHER_PATTERNS:
+        raise bad_value(f"there is no pattern {pattern_mode}", "use one from 1 to 7")
+    return Tensor.of(_every(read(input), *_GATHER_PATTERNS[pattern_mode]))
+
+
+def interleave(input: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+    """Alternates the elements of the last axes, and gives the two halves of that."""
+    rank = tensor_argument(input).dim
+    pairs = _joined([views.unsqueezed(each, rank) for each in alike(input, other)], rank)
+    *outer, last = input.shape
+    stream = views.reshaped(pairs, [*outer, 2 * last])
+    first, second = (Tensor.of(emit("copy", views.narrowed(stream, rank - 1, start, last))) for start in (0, last))
+    return first, second
+
+
+def deinterleave(input: Tensor, other: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """The even and the odd elements of the last axis, which `other` continues."""
+    stream = read(input) if other is None else _joined(alike(input, other), input.dim - 1)
+    return Tensor.of(_every(stream, 2, 0)), Tensor.of(_every(stream, 2, 1))

@@ -1,0 +1,207 @@
+"""Options, which last until their loop body, branch or `options` block ends. None of them changes a value."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import Enum
+from types import SimpleNamespace
+from typing import Any
+
+from tilewright._dialects.tensor.compilation import bad_type, bad_value, call
+from tilewright._dialects.tensor.enums import PassConfigKey
+from tilewright._errors import did_you_mean
+
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "pass": {
+        "vec_nbuffer_setting": {},
+        "cube_l1_reuse_setting": {},
+        "cube_nbuffer_setting": {-1: 1},
+        "sg_set_scope": (-1, False, False),
+        "sg_set_ooo_scope": -1,
+        "sg_set_tunevf_mode": 0,
+        "ooo_sched_mode": "",
+        "auto_mix_partition": 0,
+        "enable_slice": False,
+    },
+    "runtime": {
+        "run_mode": 0,
+        "device_sched_mode": 0,
+        "device_sched_parallelism": 1,
+        "stitch_function_max_num": 128,
+        "max_workspace_kb": 0,
+        "valid_shape_optimize": 0,
+        "ready_on_host_tensors": [],
+        "launch_sched_aicpu_num": 7,
+        "launch_early_mode": 0,
+    },
+    "host": {
+        "compile_stage": 0,
+        "compile_monitor_enable": 1,
+        "compile_timeout": 600,
+        "compile_timeout_stage": 0,
+        "compile_monitor_print_interval": 60,
+    },
+    "codegen": {"support_dynamic_aligned": False, "soc_version": "", "enable_pmu_trace": False, "vf_options": ""},
+    "verify": {
+        "enable_pass_verify": False,
+        "pass_verify_save_tensor": False,
+        "pass_verify_save_tensor_dir": "",
+        "pass_verify_pass_filter": [],
+        "pass_verify_error_tol": [1e-3, 1e-3],
+    },
+    "debug": {"compile_debug_mode": 0, "runtime_debug_mode": 0, "dump_pass_graph": []},
+    "operation": {"combine_axis": True},
+}
+_CHOICES = {"run_mode": (0, 1), "sg_set_tunevf_mode": (0, 1, 2), "ooo_sched_mode": ("", "GAPMIN", "HLF")}
+
+_process_wide: ChainMap[object, Any] = ChainMap()
+_settings: ContextVar[ChainMap[object, Any]] = ContextVar("options", default=_process_wide)
+_global_config: dict[object, Any] = {"simulation.accuracy_level": 1}
+
+
+def settings() -> ChainMap[object, Any]:
+    return _settings.get()
+
+
+@contextmanager
+def scope() -> Iterator[None]:
+    outer = settings()
+    _settings.set(outer.new_child())
+    try:
+        yield
+    finally:
+        _settings.set(outer)
+
+
+def _set(group: str, values: Mapping[str, Any]) -> None:
+    known = _DEFAULTS[group]
+    for key, value in values.items():
+        if key not in known:
+            raise bad_value(f"there is no {group} option `{key}`", did_you_mean(key, known) or f"use {list(known)}")
+        if value is None:
+            continue
+        value = value.value if isinstance(value, Enum) else value
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise bad_value(f"the option `{key}` cannot be {value!r}", f"use one of {_CHOICES[key]}")
+        if key == "sg_set_scope":
+            value = (value, False, False) if isinstance(value, int) else tuple(value)
+        settings()[group, key] = value
+
+
+def _setter(group: str) -> Callable[..., None]:
+    return lambda **values: _set(group, values)
+
+
+def _getter(group: str) -> Callable[[], dict[str, Any]]:
+    return lambda: {key: copy.copy(settings().get((group, key), value)) for key, value in _DEFAULTS[group].items()}
+
+
+set_pass_options, get_pass_options = _setter("pass"), _getter("pass")
+set_host_options, get_host_options = _setter("host"), _getter("host")
+set_codegen_options, get_codegen_options = _setter("codegen"), _getter("codegen")
+set_verify_options, get_verify_options = _setter("verify"), _getter("verify")
+set_debug_options, get_debug_options = _setter("debug"), _getter("debug")
+set_operation_options, get_operation_options = _setter("operation"), _getter("operation")
+
+
+def set_options(**groups: Any) -> None:
+    """Takes `pass_options={...}` and the like, and tile shapes such as `vec_tile_shapes=[...]`."""
+    from tilewright._dialects.tensor.tiling import SETTERS
+
+    for name, values in groups.items():
+        group = name.removesuffix("_options")
+        if name not in SETTERS and (group == name or group not in _DEFAULTS):
+            known = [*SETTERS, *(f"{each}_options" for each in _DEFAULTS)]
+            raise bad_type(f"there is no group of options `{name}`", did_you_mean(name, known) or f"use {known}")
+        if values is not None:
+            SETTERS[name](values) if name in SETTERS else _set(group, values)
+
+
+def reset_options() -> None:
+    for layer in settings().maps:
+        layer.clear()
+
+
+class options:
+    """Sets options for a `with` block, or as a decorator for each call of a function."""
+
+    def __init__(self, name: str = "", **groups: Any) -> None:
+        self._groups = groups
+        self._outer: list[ChainMap[object, Any]] = []
+
+    def __enter__(self) -> options:
+        with scope():
+            set_options(**self._groups)
+            inner = settings()
+        self._outer.append(settings())
+        _settings.set(inner)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _settings.set(self._outer.pop())
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def with_options(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return call(function, *args, **kwargs)
+
+        return with_options
+
+
+def set_semantic_label(label: str) -> None:
+    """Names the operations that follow, for upstream's traces."""
+    settings()["semantic_label"] = label
+
+
+def set_global_config(key: str, value: Any) -> None:
+    _global_config[key] = value
+
+
+def get_global_config(key: str) -> Any:
+    if key not in _global_config:
+        raise bad_value(f"there is no global setting `{key}`", "set it first with `set_global_config`")
+    return _global_config[key]
+
+
+def _pass_key(key: PassConfigKey, flag: bool) -> PassConfigKey:
+    if not isinstance(key, PassConfigKey) or not isinstance(flag, bool):
+        raise bad_type(f"expected a PassConfigKey and a bool, got {key!r} and {flag!r}", "check the arguments")
+    return key
+
+
+def set_pass_default_config(key: PassConfigKey, value: bool) -> None:
+    _global_config[_pass_key(key, value)] = value
+
+
+def get_pass_default_config(key: PassConfigKey, default_value: bool) -> bool:
+    return bool(_global_config.get(_pass_key(key, default_value), False))
+
+
+def set_pass_config(strategy: str, identifier: str, key: PassConfigKey, value: bool) -> None:
+    _global_config[strategy, identifier, _pass_key(key, value)] = value
+
+
+def get_pass_config(strategy: str, identifier: str, key: PassConfigKey, default_value: bool) -> bool:
+    return bool(_global_config.get((strategy, identifier, _pass_key(key, default_value)), default_value))
+
+
+def get_pass_configs(strategy: str, identifier: str) -> SimpleNamespace:
+    key = PassConfigKey.KEY_DUMP_GRAPH
+    dumps = get_pass_config(strategy, identifier, key, get_pass_default_config(key, False))
+    off = ("printGraph", "dumpPassTimeCost", "preCheck", "postCheck", "disablePass", "healthCheck")
+    return SimpleNamespace(dumpGraph=dumps, **dict.fromkeys(off, False))
+
+
+class _Platform:
+    """`npuarch` names the chip's generation, on which scripts branch. DAV_2201 is A2 and A3, and DAV_3510 is 950."""
+
+    npuarch = "DAV_2201"
+
+
+platform = _Platform()

@@ -1,0 +1,127 @@
+"""The tracing form: `with pypto.function(...)` records a kernel as plain Python runs, and a later call launches it."""
+
+from __future__ import annotations
+
+import math
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from tilewright import _core, _runtime
+from tilewright._dialects.pypto_dtypes import DataType
+from tilewright._dialects.tensor import compilation, options
+from tilewright._dialects.tensor.compilation import bad_type, bad_value, is_users, user_location
+from tilewright._dialects.tensor.enums import TileOpFormat
+from tilewright._dialects.tensor.parameters import (
+    Parameter,
+    borrow,
+    format_tag,
+    is_dynamic,
+    warn_of_unwritten_outputs,
+)
+from tilewright._dialects.tensor.tensor import Tensor
+from tilewright._errors import KernelError, user_facing
+from tilewright._staging import builder
+
+
+@dataclass
+class _Recording:
+    parameters: list[Parameter]
+    program: _runtime.Program
+
+
+_latest: _Recording | None = None
+
+
+@user_facing
+def from_torch(
+    tensor: Any,
+    name: str = "",
+    dynamic_axis: Sequence[int] | None = None,
+    tensor_format: TileOpFormat | None = None,
+    dtype: DataType | None = None,
+) -> Tensor:
+    """Describes a torch tensor, and refers to its memory."""
+    array = borrow(tensor, name or "tensor", dtype)
+    shape = list(array.shape)
+    for axis in dynamic_axis or ():
+        shape[axis] = -1
+    result = Tensor(
+        shape,
+        dtype or DataType.from_ir_name(array.dtype),
+        name,
+        tensor_format or format_tag(tensor),
+        tensor.data_ptr() if hasattr(tensor, "data_ptr") else None,
+        getattr(tensor, "device", None),
+        list(array.shape),
+    )
+    result.host = tensor
+    return result
+
+
+@contextmanager
+def function(name: str, *args: Any) -> Iterator[None]:
+    """Records a kernel, whose parameters are the tensors among `args`."""
+    global _latest
+    _latest, location = None, user_location()
+    tensors = [each for each in args if isinstance(each, Tensor)]
+    parameters = [_parameter(position, tensor, location) for position, tensor in enumerate(tensors)]
+    with compilation.compiling(name, location, older_rules=True) as state, options.scope():
+        cells = [
+            each.declare(tensor, tensor.dtype.ir_name, [None if is_dynamic(size) else size for size in each.shape])
+            for each, tensor in zip(parameters, tensors, strict=True)
+        ]
+        state.start = builder().mark()
+        try:
+            yield
+        except KernelError as error:
+            lines = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if is_users(frame)]
+            if error._location is None and lines:
+                error._location = _core.Location(lines[-1][0].f_code.co_filename, lines[-1][1])
+            raise
+        finally:
+            for each, tensor in zip(parameters, tensors, strict=True):
+                tensor.release(each.shape)
+        if state.failure is not None:
+            raise state.failure
+        kernel = builder().finish()
+    warn_of_unwritten_outputs(kernel, parameters, cells)
+    _latest = _Recording(parameters, _runtime.Program(kernel))
+
+
+def _parameter(position: int, tensor: Tensor, location: _core.Location) -> Parameter:
+    name, shape = tensor.name or f"argument {position}", tensor.declared_shape
+    if not shape or not all(isinstance(size, int) or is_dynamic(size) for size in shape):
+        raise bad_value(f"`{name}` needs a size for each axis, got {tensor}", "use an int, or -1 for a dynamic axis")
+    return Parameter(name, Tensor([-1 if size is None else size for size in shape], tensor.dtype), location)
+
+
+@user_facing
+def run_once(*tensors: Tensor) -> None:
+    """Launches the latest recorded kernel, on results of `from_torch`."""
+    if _latest is None:
+        raise KernelError("no kernel has been recorded", "record one in `with pypto.function(name, *tensors):` first")
+    if len(tensors) != len(_latest.parameters):
+        raise bad_type(
+            f"the kernel takes {len(_latest.parameters)} tensors, got {len(tensors)}",
+            "pass them in the order given to `pypto.function`",
+        )
+    _latest.program.launch([_argument(*pair) for pair in zip(_latest.parameters, tensors, strict=True)])
+
+
+def _argument(parameter: Parameter, tensor: Tensor) -> _core.Array:
+    if not isinstance(tensor, Tensor) or tensor.host is None:
+        raise bad_type(f"the argument for `{parameter.name}` has no data", "pass `pypto.from_torch(tensor)`")
+    host, shape = tensor.host, parameter.shape
+    # Upstream passes only an address for a static shape, so any layout of as many elements serves.
+    if not any(map(is_dynamic, shape)) and math.prod(shape) == math.prod(host.shape):
+        host = host.reshape(shape)
+    array = borrow(host, parameter.name, parameter.declared.dtype)
+    parameter.check(array, host)
+    return array
+
+
+def nothing_to_do() -> None:
+    """The simulated device needs no setting up or taking down, and a launch returns when it has finished."""

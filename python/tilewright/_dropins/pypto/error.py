@@ -1,0 +1,5 @@
+"""The tensor dialect's exceptions, which are all one here."""
+
+from tilewright._errors import KernelError as PyptoError
+
+FeError = ParserError = PassError = PyptoGeneralError = PyptoRtError = VerifyError = PyptoError

@@ -1,0 +1,3 @@
+"""Convolution."""
+
+from tilewright._dialects.tensor.matrices import conv

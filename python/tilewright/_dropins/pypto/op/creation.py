@@ -1,0 +1,3 @@
+"""New tensors."""
+
+from tilewright._dialects.tensor.creation import arange, full, ones, zeros

@@ -1,0 +1,3 @@
+"""Matrix products."""
+
+from tilewright._dialects.tensor.matrices import matmul, scaled_mm

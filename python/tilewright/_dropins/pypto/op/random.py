@@ -1,0 +1,3 @@
+"""Random numbers."""
+
+from tilewright._dialects.tensor.creation import normal, uniform

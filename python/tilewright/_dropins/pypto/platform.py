@@ -1,0 +1,3 @@
+"""The simulated chip."""
+
+from tilewright._dialects.tensor.options import platform

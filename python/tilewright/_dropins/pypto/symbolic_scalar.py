@@ -1,0 +1,3 @@
+"""Run-time integers."""
+
+from tilewright._dialects.tensor.scalar import SymbolicScalar, SymInt

@@ -1,0 +1,3 @@
+"""Tensors and their annotations."""
+
+from tilewright._dialects.tensor.tensor import Tensor, TensorAnnotation
