@@ -1,9 +1,22 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
 #include "bindings/bindings.h"
+#include "passes/assign_cores.h"
 #include "passes/optimize.h"
 
 namespace tilewright::bindings {
 
 void bind_passes(nb::class_<KernelHandle>& kernel) {
+  using namespace nb::literals;
+  kernel.def(
+      "assign_cores",
+      [](const KernelHandle& self, const std::string& chip, bool split, bool synchronise, bool reuse_memory, bool halve,
+         const std::vector<size_t>& workspaces) {
+        return assign_cores(*self.kernel, {chip, split, synchronise, reuse_memory, halve, workspaces});
+      },
+      nb::kw_only(), "chip"_a = CoreOptions().chip, "split"_a = false, "synchronise"_a = false,
+      "reuse_memory"_a = false, "halve"_a = false, "workspaces"_a = nb::tuple());
   kernel.def("optimize", [](const KernelHandle& self) { optimize(*self.kernel); });
 }
 

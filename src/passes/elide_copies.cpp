@@ -7,6 +7,7 @@
 
 #include "ir/aliasing.h"
 #include "passes/rewrite.h"
+#include "passes/structure.h"
 
 namespace tilewright {
 namespace {
@@ -86,7 +87,8 @@ class Elider {
   /// Turns `r = op(...)` and a later `copy r into d` into `op(...) into d`, in the place of the copy.
   bool compute_in_place(Position op) {
     if (!op->info->has(kElementwise) || op->result == nullptr || op->result->type.is_scalar()) return false;
-    if (users_[op->result->id].size() != 1) return false;
+    // A failure would name the line of the copy.
+    if (users_[op->result->id].size() != 1 || may_divide_by_zero(*op)) return false;
     Op& copy = *users_[op->result->id][0];
     if (copy.kind() != OpKind::Copy || copy.into == nullptr || copy.into == op->result || copy.parent != op->parent ||
         copy.into->type.shape != op->result->type.shape) {

@@ -19,15 +19,6 @@ constexpr size_t kMaxElementAccesses = 96;
 
 bool is_index(DType dtype) { return dtype == DType::I32 || dtype == DType::I64; }
 
-bool is_map(const OpInfo* op, std::initializer_list<Function> functions) {
-  return op != nullptr && op->kind == OpKind::Map && std::ranges::find(functions, op->function) != functions.end();
-}
-
-bool may_divide_by_zero(const Op& op) {
-  return is_map(op.info, {Function::Div, Function::Rem, Function::FloorDiv, Function::Mod}) &&
-         !is_float(op.operands[1]->type.dtype) && op.operands[1]->constant.value_or(Scalar{0}).bits == 0;
-}
-
 /// Whether running the region for iterations that skip it could fail, or disturb another core.
 bool must_be_skipped(const Region& region) {
   bool found = false;

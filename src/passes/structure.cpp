@@ -15,17 +15,20 @@ Point point_after(Op& op) { return {op.parent, std::next(point_before(op).next)}
 
 bool is_loop(const Op& op, LoopKind kind) { return op.kind() == OpKind::For && op.choice<LoopKind>("kind") == kind; }
 
+bool is_map(const OpInfo* op, std::initializer_list<Function> functions) {
+  return op != nullptr && op->kind == OpKind::Map && std::ranges::find(functions, op->function) != functions.end();
+}
+
+bool may_divide_by_zero(const Op& op) {
+  return is_map(op.info, {Function::Div, Function::Rem, Function::FloorDiv, Function::Mod}) &&
+         !is_float(op.operands[1]->type.dtype) && op.operands[1]->constant.value_or(Scalar{0}).bits == 0;
+}
+
 std::vector<Op*> path_to(Op& op) {
   std::vector<Op*> path;
   for (Op* step = &op; step != nullptr; step = step->parent->parent) path.push_back(step);
   std::ranges::reverse(path);
   return path;
-}
-
-Op* statement_in(const Region& region, Op& op) {
-  Op* statement = &op;
-  while (statement != nullptr && statement->parent != &region) statement = statement->parent->parent;
-  return statement;
 }
 
 std::vector<Op*> ops_of_kind(Region& region, OpKind kind) {

@@ -16,11 +16,12 @@ Point point_before(Op& op);
 Point point_after(Op& op);
 
 bool is_loop(const Op& op, LoopKind kind);
+/// False for null.
+bool is_map(const OpInfo* op, std::initializer_list<Function> functions);
+bool may_divide_by_zero(const Op& op);
 
 /// The ops that hold `op`, outermost first, and then `op` itself.
 std::vector<Op*> path_to(Op& op);
-/// The op of `region` that is `op` or holds it. Null if `op` is elsewhere.
-Op* statement_in(const Region& region, Op& op);
 /// The ops of one kind, in program order.
 std::vector<Op*> ops_of_kind(Region& region, OpKind kind);
 
