@@ -1,6 +1,7 @@
 #include "passes/optimize.h"
 
 #include "passes/elide_copies.h"
+#include "passes/gather_row_groups.h"
 #include "passes/simplify.h"
 #include "passes/vectorize_loops.h"
 
@@ -11,6 +12,7 @@ void optimize(Kernel& kernel) {
   vectorize_loops(kernel);
   remove_dead_ops(kernel);
   elide_copies(kernel);
+  gather_row_groups(kernel);
 }
 
 }  // namespace tilewright

@@ -47,6 +47,7 @@ enum class Opcode : uint8_t {
   Load,
   Store,
   Compute,
+  Strips,
   // Work of this core that is not arithmetic.
   SetFlag,
   WaitFlag,
@@ -80,6 +81,20 @@ struct Routine {
   uint32_t last_view = 0;
 };
 
+/// One op of a group that can run strip by strip.
+struct Link {
+  uint32_t instruction = 0;
+  std::vector<int> sources;  ///< For each operand, the link that makes it, or -1.
+  int slot = -1;             ///< Where a strip of its result is kept, or -1 if the whole of it is needed.
+};
+
+/// Row-wise ops that follow a `Strips` instruction. If that runs them, it jumps past them.
+struct Chain {
+  std::vector<Link> links;
+  int row_axes = 0;
+  int slots = 0;
+};
+
 /// What an instruction needs beyond its registers, and where it came from.
 struct Site {
   Location location;
@@ -93,6 +108,7 @@ struct Site {
   Conversion conversion;
   std::unique_ptr<TileOp> tile_op;
   std::vector<Routine> routines;
+  Chain chain;
 };
 
 struct Instruction {

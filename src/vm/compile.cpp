@@ -8,6 +8,7 @@
 #include "numeric/fault.h"
 #include "vm/code.h"
 #include "vm/lifetimes.h"
+#include "vm/strips.h"
 
 namespace tilewright::vm {
 namespace {
@@ -161,16 +162,45 @@ class Compiler {
   void land(uint32_t jump, uint32_t target) { code_.instructions[jump].target = target; }
 
   void add_region(const Region& region) {
-    for (const Op& op : region.ops) {
-      try {
-        add_op(op);
-      } catch (const Fault& fault) {
-        throw Error({op.location, fault.what(), fault.hint});
+    for (auto next = region.ops.begin(); next != region.ops.end();) {
+      RowGroup group;
+      while (next != region.ops.end() && group.admit(*next)) ++next;
+      if (group.size() == 0) {
+        add_statement(*next++);
+      } else if (is_worth_strips(group)) {
+        add_chain(group);
+      } else {
+        for (const Op* op : group.members()) add_statement(*op);
       }
-      const auto ending = last_uses_.find(&op);
-      if (ending == last_uses_.end()) continue;
-      for (const Value* value : ending->second) add({.opcode = Opcode::Release, .a = register_of(value)});
     }
+  }
+
+  void add_chain(const RowGroup& group) {
+    const std::vector<const Op*>& ops = group.members();
+    Site& site = make_site(*ops.front());
+    site.chain = plan_chain(group, last_uses_);
+    const uint32_t strips = add({.opcode = Opcode::Strips, .site = &site});
+    for (size_t i = 0; i < ops.size(); ++i) {
+      site.chain.links[i].instruction = here();
+      add_statement(*ops[i]);
+    }
+    land(strips, here());
+    for (const Op* op : ops) add_releases(*op);
+  }
+
+  void add_statement(const Op& op) {
+    try {
+      add_op(op);
+    } catch (const Fault& fault) {
+      throw Error({op.location, fault.what(), fault.hint});
+    }
+    add_releases(op);
+  }
+
+  void add_releases(const Op& op) {
+    const auto ending = last_uses_.find(&op);
+    if (ending == last_uses_.end()) return;
+    for (const Value* value : ending->second) add({.opcode = Opcode::Release, .a = register_of(value)});
   }
 
   void add_op(const Op& op) {
@@ -331,7 +361,7 @@ class Compiler {
   const Kernel& kernel_;
   std::string_view isa_;
   std::vector<uint32_t> registers_;
-  std::unordered_map<const Op*, std::vector<const Value*>> last_uses_;
+  LastUses last_uses_;
   std::unordered_set<const Op*> detachable_;
   std::vector<Loop> loops_;
   bool inside_cores_ = false;

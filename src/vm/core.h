@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string_view>
 
@@ -43,6 +44,8 @@ class Host {
     checkpoint();
   }
 
+  /// Calls `piece` once for each number below `count`, on this thread and any that are idle.
+  virtual void share(int64_t count, int64_t work_each, const std::function<void(int64_t)>& piece) = 0;
   virtual void print(std::string_view text) = 0;
   /// Held during an atomic add.
   virtual std::mutex& atomics() = 0;

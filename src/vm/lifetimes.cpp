@@ -46,7 +46,7 @@ bool stays_inside(const Op* task, const std::vector<VariableUse>& uses) {
 
 }  // namespace
 
-std::unordered_map<const Op*, std::vector<const Value*>> find_last_uses(const Kernel& kernel) {
+LastUses find_last_uses(const Kernel& kernel) {
   std::vector<const Op*> last_use(kernel.values.size());
   const auto note = [&](const Value* value, const Op& user) {
     if (value == nullptr || value->type.is_scalar()) return;
@@ -61,7 +61,7 @@ std::unordered_map<const Op*, std::vector<const Value*>> find_last_uses(const Ke
     note(op.into, op);
     note(op.result, op);
   });
-  std::unordered_map<const Op*, std::vector<const Value*>> ending;
+  LastUses ending;
   for (const auto& value : kernel.values) {
     if (last_use[value->id] != nullptr) ending[last_use[value->id]].push_back(value.get());
   }

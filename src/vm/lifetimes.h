@@ -9,7 +9,8 @@
 namespace tilewright::vm {
 
 /// For each op, the values whose hold on a buffer can end once it is done.
-std::unordered_map<const Op*, std::vector<const Value*>> find_last_uses(const Kernel& kernel);
+using LastUses = std::unordered_map<const Op*, std::vector<const Value*>>;
+LastUses find_last_uses(const Kernel& kernel);
 
 /// The tasks that the launching core need not wait for: they talk to no other core, and leave it no variable.
 std::unordered_set<const Op*> find_detachable_tasks(const Kernel& kernel);

@@ -51,7 +51,7 @@ void Scheduler::work(bool on_calling_thread) noexcept {
   try {
     Worker worker(*this, on_calling_thread);
     Lock lock(mutex_);
-    while (Block* block = next_block(lock, on_calling_thread)) {
+    while (Block* block = next_block(lock, worker, on_calling_thread)) {
       lock.unlock();
       const Outcome outcome = worker.run(*block);
       lock.lock();
@@ -87,9 +87,23 @@ void Scheduler::submit(Job job) {
   if (idle_threads_ > 0) changed_.notify_all();
 }
 
-Block* Scheduler::next_block(Lock& lock, bool on_calling_thread) {
+bool Scheduler::help(Lock& lock, Worker& worker) {
+  const auto open = std::ranges::find_if(shares_, [](const Share* share) { return share->next < share->count; });
+  if (open == shares_.end()) return false;
+  Share& share = **open;
+  ++share.helpers;
+  lock.unlock();
+  worker.take_pieces(share);
+  lock.lock();
+  --share.helpers;
+  changed_.notify_all();
+  return true;
+}
+
+Block* Scheduler::next_block(Lock& lock, Worker& worker, bool on_calling_thread) {
   while (!over_) {
     if (Block* block = pick()) return block;
+    if (help(lock, worker)) continue;
     if (running_.empty()) {
       break_stall();
       continue;

@@ -15,6 +15,8 @@
 
 namespace tilewright::vm {
 
+class Worker;
+
 /// No more blocks than this may wait for each other at once.
 inline constexpr size_t kMaxWaitingBlocks = 4096;
 
@@ -34,6 +36,15 @@ class Scheduler {
   /// How a block came off its thread.
   enum class Outcome : uint8_t { Finished, Parked, Yielded };
 
+  /// Pieces of one large op, which idle threads help with.
+  struct Share {
+    const std::function<void(int64_t)>* piece;
+    int64_t count;
+    int64_t work_each;
+    std::atomic<int64_t> next = 0;
+    int helpers = 0;
+  };
+
   void work(bool on_calling_thread) noexcept;
   void fail(std::exception_ptr error);
   void poll_if_due();
@@ -41,7 +52,8 @@ class Scheduler {
 
   // All of these need the lock.
   void submit(Job job);
-  Block* next_block(Lock& lock, bool on_calling_thread);
+  Block* next_block(Lock& lock, Worker& worker, bool on_calling_thread);
+  bool help(Lock& lock, Worker& worker);
   Block* pick();
   Block* start_block(size_t max_live);
   Block* claim(std::list<Block>& from, Block& block);
@@ -64,6 +76,7 @@ class Scheduler {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::exception_ptr error_;
+  std::list<Share*> shares_;
   std::list<Job> jobs_;
   std::list<Block> running_;
   std::list<Block> ready_;

@@ -76,6 +76,16 @@ bool is_wholly_valid(const Tile& tile) {
   return whole;
 }
 
+bool same_elements(const Tile& first, const Tile& second) {
+  if (first.data != second.data || first.rank != second.rank || bytes_of(first.dtype) != bytes_of(second.dtype))
+    return false;
+  for (int axis = 0; axis < first.rank; ++axis) {
+    if (first.shape[axis] != second.shape[axis]) return false;
+    if (first.shape[axis] > 1 && first.stride_elems[axis] != second.stride_elems[axis]) return false;
+  }
+  return true;
+}
+
 ByteRange accessed_range(const View& view, std::string_view name) {
   int64_t bytes = bytes_of(view.dtype);
   for (int axis = 0; axis < view.rank; ++axis) {

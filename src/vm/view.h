@@ -31,6 +31,16 @@ inline Integers shape_of(const Tile& tile) { return {tile.shape.data(), static_c
 inline Integers valid_of(const Tile& tile) { return {tile.valid.data(), static_cast<size_t>(tile.rank)}; }
 int64_t product(Integers extents);
 bool is_wholly_valid(const Tile& tile);
+/// Whether each index names the same bytes in both.
+bool same_elements(const Tile& first, const Tile& second);
+
+/// Keeps `extent` valid positions of an axis from `start` on. An axis that is broadcast, or is below 0 because the
+/// tile has fewer than the others, stays as it is.
+inline void narrow(Tile& tile, int axis, int64_t start, int64_t extent) {
+  if (axis < 0 || tile.shape[axis] == 1) return;
+  tile.data += start * tile.stride_elems[axis] * bytes_of(tile.dtype);
+  tile.shape[axis] = tile.valid[axis] = extent;
+}
 
 // All of the following throw `Fault`. `name` is what the user calls the view.
 

@@ -25,6 +25,37 @@ bool can_run(const Seat& seat) { return seat.core != nullptr && seat.wait == Wai
 Worker::Worker(Scheduler& scheduler, bool on_calling_thread)
     : Host(scheduler.code_, scheduler.options_.poison), scheduler_(scheduler), on_calling_thread_(on_calling_thread) {}
 
+void Worker::share(int64_t count, int64_t work_each, const std::function<void(int64_t)>& piece) {
+  Scheduler::Share share{&piece, count, work_each};
+  Scheduler::Lock lock(scheduler_.mutex_, std::defer_lock);
+  const bool offered = count > 1 && scheduler_.threads_ > 1;
+  if (offered) {
+    lock.lock();
+    scheduler_.shares_.push_back(&share);
+    scheduler_.wants_helpers_ = true;
+    if (scheduler_.idle_threads_ > 0) scheduler_.changed_.notify_all();
+    lock.unlock();
+  }
+  take_pieces(share);
+  if (offered) {
+    lock.lock();
+    scheduler_.shares_.remove(&share);
+    scheduler_.changed_.wait(lock, [&] { return share.helpers == 0; });
+  }
+  if (scheduler_.over_) throw Abandoned();
+}
+
+void Worker::take_pieces(Scheduler::Share& share) noexcept {
+  try {
+    for (int64_t index = share.next++; index < share.count; index = share.next++) {
+      charge(share.work_each);
+      (*share.piece)(index);
+    }
+  } catch (...) {
+    scheduler_.fail(std::current_exception());
+  }
+}
+
 void Worker::print(std::string_view text) {
   if (scheduler_.options_.print) {
     scheduler_.options_.print(text);

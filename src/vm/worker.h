@@ -16,6 +16,10 @@ class Worker final : public Host {
   /// Runs the block's cores in turn until none can go on.
   Scheduler::Outcome run(Block& block);
 
+  /// Runs pieces until none is left. A failure ends the launch.
+  void take_pieces(Scheduler::Share& share) noexcept;
+
+  void share(int64_t count, int64_t work_each, const std::function<void(int64_t)>& piece) override;
   void print(std::string_view text) override;
   std::mutex& atomics() override { return scheduler_.atomics_; }
 

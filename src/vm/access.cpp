@@ -1,0 +1,48 @@
+#include "vm/access.h"
+
+#include <array>
+#include <cstring>
+
+namespace tilewright::vm {
+namespace {
+
+// All ones is a NaN in nearly every float format.
+constexpr int kPoisonByte = 0xff;
+
+}  // namespace
+
+Buffer* unmade_buffer() {
+  static Buffer buffer{.bytes = INT64_MAX, .global = false};
+  return &buffer;
+}
+
+Stop announce(Core& core, const View& view, ByteRange range, bool writes) {
+  if (range.empty() || view.buffer == unmade_buffer()) return Stop::None;
+  if (core.survey != nullptr) {
+    core.survey->footprint.add(Patch(view, range, writes));
+    return Stop::None;
+  }
+  if (core.window != nullptr && core.window->conflicts_with(Patch(view, range, writes)) != 0) return Stop::Conflict;
+  if (core.watch.recording()) core.watch.access(view, range, writes);
+  return Stop::None;
+}
+
+BufferRef allocate(View& view, Core& core, bool global, bool zeroed) {
+  const int64_t bytes = lay_out(view, shape_of(view));
+  BufferRef owner = core.survey == nullptr ? BufferRef::allocate(bytes, global, zeroed) : BufferRef();
+  view.buffer = core.survey == nullptr ? owner.get() : unmade_buffer();
+  view.data = view.buffer->begin;
+  if (core.watch.recording()) core.watch.allocated(view.buffer);
+  return owner;
+}
+
+void poison(const Buffer& buffer) { std::memset(buffer.begin, kPoisonByte, static_cast<size_t>(buffer.bytes)); }
+
+void define_padding(const View& view, bool poisons) {
+  if (is_wholly_valid(view)) return;
+  std::array<std::byte, sizeof(Scalar)> bytes{};
+  if (poisons) bytes.fill(std::byte{kPoisonByte});
+  fill_padding(view, load_scalar(bytes.data(), view.dtype));
+}
+
+}  // namespace tilewright::vm

@@ -1,0 +1,89 @@
+#include "vm/compute.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "vm/access.h"
+#include "vm/matmul_pieces.h"
+#include "vm/operands.h"
+
+namespace tilewright::vm {
+namespace {
+
+constexpr int64_t kWorkPerOp = 128;
+// A multiply-add in a matmul costs this much less than an element of a vector op.
+constexpr int64_t kMatmulAdvantage = 16;
+
+int64_t work_of(const Site& site, Inputs inputs, const Tile& out) {
+  const int64_t written = product(valid_of(out));
+  if (site.info->kind == OpKind::Gather) return kWorkPerOp + written;
+  if (site.info->kind == OpKind::Scatter) return kWorkPerOp + product(valid_of(*inputs[0]));
+  if (site.info->kind != OpKind::Matmul) return kWorkPerOp + std::max(written, product(valid_of(*inputs[0])));
+  const int64_t depth = std::min<int64_t>(valid_of(*inputs[0]).back(), INT16_MAX);
+  return kWorkPerOp + (written * depth / kMatmulAdvantage) + product(valid_of(*inputs[1]));
+}
+
+Stop survey_work(const Site& site, Inputs inputs, const Tile& out, Core& core) {
+  core.survey->work = std::min(core.survey->work + work_of(site, inputs, out), INT64_MAX / 2);
+  ++core.survey->steps;
+  return Stop::None;
+}
+
+void run(const Site& site, Inputs inputs, const Tile& out, Host& host) {
+  const int64_t work = work_of(site, inputs, out);
+  if (site.info->kind == OpKind::Matmul && work >= 2 * kWorkPerPiece) {
+    run_matmul_in_pieces(*site.tile_op, inputs, out, work, host);
+    return;
+  }
+  host.charge(work);
+  site.tile_op->run(inputs, out);
+}
+
+Stop compute_fresh(const Instruction& instruction, Operands& operands, Core& core, Host& host) {
+  const Site& site = *instruction.site;
+  View& out = core.views[instruction.result];
+  BufferRef& owner = core.owners[instruction.result];
+  out.dtype = site.result.dtype;
+  out.rank = site.result.rank();
+  site.tile_op->measure(operands.tiles(), out, false);
+  const Stop stop = operands.admit(out, core, is_observed(core));
+  if (stop != Stop::None) return stop;
+  owner.reset();
+  owner = allocate(out, core, site.result.space == Space::Global, false);
+  if (core.survey != nullptr) return survey_work(site, operands.tiles(), out, core);
+  run(site, operands.tiles(), out, host);
+  define_padding(out, host.poison);
+  return Stop::None;
+}
+
+Stop compute_into(const Site& site, Operands& operands, Core& core, Host& host) {
+  const bool is_atomic = site.info->kind == OpKind::AtomicAdd;
+  if (is_atomic && !core.has_turn && core.survey == nullptr) return Stop::Turn;
+  View out = core.views[site.into.index];
+  site.tile_op->measure(operands.tiles(), out, true);
+  const bool observed = is_observed(core);
+  Stop stop = operands.admit(out, core, observed);
+  const ByteRange written = accessed_range(out, site.into.name);
+  if (observed && stop == Stop::None) stop = announce(core, out, written, true);
+  if (stop != Stop::None || written.empty()) return stop;
+  if (core.survey != nullptr) return survey_work(site, operands.tiles(), out, core);
+  operands.protect_from(out, written);
+  std::unique_lock<std::mutex> exclusive;
+  if (is_atomic) {
+    exclusive = std::unique_lock(host.atomics());
+    core.has_turn = false;
+  }
+  run(site, operands.tiles(), out, host);
+  return Stop::None;
+}
+
+}  // namespace
+
+Stop compute(const Instruction& instruction, Core& core, Host& host) {
+  const Site& site = *instruction.site;
+  Operands operands(site, core);
+  return site.into.is_view ? compute_into(site, operands, core, host)
+                           : compute_fresh(instruction, operands, core, host);
+}
+
+}  // namespace tilewright::vm

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ir/row_group.h"
+#include "vm/core.h"
+#include "vm/lifetimes.h"
+
+/// Applies a chain of row-wise ops to one cache-sized strip of rows at a time, on all idle threads. A result that
+/// only the chain uses never exists whole. Each op keeps its own kernel, and so its rounding.
+namespace tilewright::vm {
+
+bool is_worth_strips(const RowGroup& group);
+
+/// Leaves each link's `instruction` for the caller.
+Chain plan_chain(const RowGroup& group, const LastUses& last_uses);
+
+/// False, with nothing written, if the ops must run one by one: their views overlap across rows, their valid rows
+/// differ, or one of them is going to fail.
+bool run_in_strips(const Chain& chain, Core& core, Host& host);
+
+}  // namespace tilewright::vm
