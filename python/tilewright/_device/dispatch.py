@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from tilewright._device import capture, devices, formats, internals
+from tilewright._device import capture, devices, formats, internals, products
 from tilewright._device.internals import Operator, on_device, on_host
 
 _HALF_TYPES = (torch.float16, torch.bfloat16)
@@ -137,6 +137,9 @@ class _HostKernel:
         half = args[0].dtype
         if any(tensor.dtype != half for tensor in _tensors_in(args)):
             return self.operator(*args, **kwargs)  # torch words the refusal.
+        rank = {"mm": 2, "bmm": 3}.get(self.family)
+        if rank and len(args) == 2 and not kwargs and products.can_multiply(args[0], args[1], rank):
+            return products.multiply(*args)
 
         def widen(value: Any) -> Any:
             return value.float() if isinstance(value, torch.Tensor) and value.dtype == half else value

@@ -121,3 +121,10 @@ def test_online_softmax_merges_blocks(agrees):
         return output / total
 
     agrees(attend, lambda s, v: v @ (s / 2).softmax(0), torch.randn(16, 4), torch.randn(3, 16), atol=1e-2, rtol=0)
+
+
+def test_torch_on_the_device_sums_as_kernels_do(agrees):
+    a, b = torch.randn(96, 1024).bfloat16(), torch.randn(512, 1024).bfloat16()
+    on_device = (a.npu() @ b.npu().T).cpu()
+    torch.testing.assert_close(on_device, (a.float() @ b.float().T).bfloat16(), atol=1e-3, rtol=2**-7)
+    agrees(lambda a, b: a @ b, on_device, a, b.T.contiguous(), rtol=0, atol=0)
