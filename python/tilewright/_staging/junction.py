@@ -93,8 +93,8 @@ class Junction:
             self._declare(arrivals)
         with at(point):
             value = emit("get", self._variable)
-        value.name = self._name
-        return self._like.with_ir(value) if isinstance(self._like, Staged) else self._dialect.scalar(value)
+            value.name = self._name
+            return self._like.with_ir(value) if isinstance(self._like, Staged) else self._dialect.scalar(value)
 
     def _arrivals(self, inside_loop: bool) -> list[tuple[Point, Any]]:
         rebound = [(point, resolve(held)) for point, held in self._rebound]
