@@ -29,6 +29,7 @@ void bind_diagnostics(nb::module_& module);
 nb::class_<KernelHandle> bind_ir(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_passes(nb::class_<KernelHandle>& kernel);
+void bind_text(nb::module_& module, nb::class_<KernelHandle>& kernel);
 void bind_engine(nb::module_& module);
 
 }  // namespace tilewright::bindings

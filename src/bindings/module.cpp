@@ -8,5 +8,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   auto kernel = bind_ir(module);
   bind_builder(module);
   bind_passes(kernel);
+  bind_text(module, kernel);
   bind_engine(module);
 }
