@@ -63,7 +63,8 @@ def render(location: Location | None, severity: str, message: str) -> str:
     if not before:
         before = marked[: len(marked) - len(marked.lstrip())]
         marked = marked.lstrip()
-    heading = f"{location.file}:{location.line}:{len(before) + 1}: {severity}: {message}"
+    column = len(before) if source else location.column
+    heading = f"{location.file}:{location.line}:{column + 1}: {severity}: {message}"
     if not source:
         return heading
     start = _width(before)
