@@ -72,6 +72,7 @@ struct Block {
   int64_t index = 0;
   std::array<Seat, kRoles> seats;
   std::vector<CrossFlag> flags;  ///< By id, grown on use.
+  int polls = 0;                 ///< Yields since it last parked, up to a limit.
   bool awaits_job = false;
   bool parked = false;
   std::list<Block>::iterator position;  ///< In whichever of the scheduler's lists holds it.

@@ -20,6 +20,8 @@ constexpr auto kParkedInterval = 200us;
 // More than any chip runs at once. Beyond it, a block starts only when the others are stuck.
 constexpr size_t kUsualLiveBlocks = 128;
 constexpr int64_t kYieldsPerExtraBlock = 256;
+// A block that has yielded this often, after some 50,000 iterations, is taken to be waiting.
+constexpr int kPollsOfAWaiter = 32;
 
 /// Atomic adds commit in block order, so that their rounding does not depend on the threads.
 bool has_turn(const Block* block) {
@@ -28,6 +30,13 @@ bool has_turn(const Block* block) {
     if (block->job->live.begin()->second != block) return false;
   }
   return true;
+}
+
+/// Lets a core of this block do the atomic add that it is waiting to do, if there is one.
+bool grant_turn(const Block& block) {
+  const auto* seat = std::ranges::find(block.seats, Wait::Turn, &Seat::wait);
+  if (seat != block.seats.end()) seat->core->has_turn = true;
+  return seat != block.seats.end();
 }
 
 }  // namespace
@@ -154,9 +163,13 @@ Block* Scheduler::claim(std::list<Block>& from, Block& block) {
 void Scheduler::retire(Block& block, Outcome outcome) {
   if (outcome == Outcome::Yielded) {
     yielded_.splice(yielded_.end(), running_, block.position);
+    block.polls = std::min(block.polls + 1, kPollsOfAWaiter);
+    if (block.polls == kPollsOfAWaiter) pass_turn_over_pollers(block);
+    try_resume(block);  // Its other cores may be what the polling one waits for.
   } else if (outcome == Outcome::Parked) {
     parked_.splice(parked_.end(), running_, block.position);
     block.parked = true;
+    block.polls = 0;
     wake(block);  // What it waits for may have happened since it looked.
   } else {
     Job& job = *block.job;
@@ -164,6 +177,23 @@ void Scheduler::retire(Block& block, Outcome outcome) {
     running_.erase(block.position);
     if (!job.live.empty()) wake(*job.live.begin()->second);
     if (job.live.empty() && job.started == job.count) finish(job);
+  }
+}
+
+// Polling is never proved to be a stall, so the add that pollers wait for would otherwise wait for them.
+void Scheduler::pass_turn_over_pollers(const Block& poller) {
+  const auto& live = poller.job->live;
+  for (auto next = live.begin(); next != live.end(); ++next) {
+    Block& block = *next->second;
+    if ((block.parked || &block == &poller) && grant_turn(block)) {
+      // Each must show that it still polls before it is passed over again.
+      for (auto earlier = live.begin(); earlier != next; ++earlier) {
+        earlier->second->polls = std::min(earlier->second->polls, kPollsOfAWaiter - 1);
+      }
+      wake(block);
+      return;
+    }
+    if (!block.parked && block.polls < kPollsOfAWaiter) return;
   }
 }
 
@@ -239,10 +269,7 @@ void Scheduler::break_stall() {
   std::ranges::stable_sort(stuck, {}, &Block::index);
   // The blocks whose turn comes first are themselves waiting, so the next in order goes ahead.
   for (const Block* block : stuck) {
-    const auto* seat = std::ranges::find(block->seats, Wait::Turn, &Seat::wait);
-    if (seat == block->seats.end()) continue;
-    seat->core->has_turn = true;
-    return;
+    if (grant_turn(*block)) return;
   }
   Diagnostic diagnostic = describe_deadlock(code_, stuck);
   if (std::ranges::any_of(jobs_, [](const Job& job) { return job.live.size() >= kMaxWaitingBlocks; })) {

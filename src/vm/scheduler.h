@@ -58,6 +58,7 @@ class Scheduler {
   Block* start_block(size_t max_live);
   Block* claim(std::list<Block>& from, Block& block);
   void retire(Block& block, Outcome outcome);
+  void pass_turn_over_pollers(const Block& poller);
   void finish(Job& job);
   void wake(Block& block);
   bool try_resume(Block& block);
