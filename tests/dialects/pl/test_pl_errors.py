@@ -41,7 +41,7 @@ def launch(kernel):
         ("out[:] = pl.row_expand_mul(x, x)", r"must be \[rows, 1\]"),
         ("pl.system.task_dummy(deps=[x])", "`deps` cannot hold"),
         ("pl.spmd(2)", "cannot be inside code that runs on a core"),
-        ("pl.tpush_to_aiv(x, split=0)", "`tpush_to_aiv` is not implemented"),
+        ("pl.tpush_to_aiv(x, split=0)", "`tpush_to_aiv` outside the AIC and AIV functions"),
         ("for i, (a,) in pl.range(2, init_values=(0,)): pass", "carries 1 values, but its body yields 0"),
         ("for i in pl.unroll(index[1]): pass", "known only at run time"),
         ("global y", "`Global` syntax is not supported"),

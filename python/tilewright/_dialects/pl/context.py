@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tilewright._core import Point, Value
 from tilewright._dialects.pl.enums import BackendType
 from tilewright._errors import KernelError
+
+if TYPE_CHECKING:
+    from tilewright._dialects.pl.groups import Group
 
 
 class Place(enum.Enum):
@@ -42,6 +45,9 @@ class Context:
     block_index: Any = 0
     block_count: Any = 1
     lanes: Lanes | None = None
+    # The group that calls of AIC and AIV functions join, and the one whose function is being evaluated.
+    open_group: Group | None = None
+    running_group: Group | None = None
     in_manual_scope: bool = False
     # What the latest `pl.yield_` of this region was given.
     yielded: tuple[Any, ...] | None = None

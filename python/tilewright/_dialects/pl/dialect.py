@@ -15,6 +15,7 @@ from tilewright._dialects.pl import views
 from tilewright._dialects.pl.casts import const
 from tilewright._dialects.pl.context import context
 from tilewright._dialects.pl.loops import carriable
+from tilewright._dialects.pl.pipes import UntypedPop
 from tilewright._dialects.pl.printing import print_
 from tilewright._dialects.pl.values import Scalar, Tensor, is_scalar
 from tilewright._staging import Dialect, builder, current_evaluator
@@ -39,8 +40,11 @@ class PlDialect(Dialect):
 
     def assign(self, name: str, value: Any, previous: Any, annotation: ast.expr | None) -> Any:
         value = carriable(value)
-        if annotation is not None and is_scalar(value):
-            return conform_scalar(value, declared.instance_of(current_evaluator().evaluate(annotation)))
+        if is_scalar(value):
+            return conform_scalar(value, _declared(annotation))
+        if isinstance(value, UntypedPop):
+            tile = _declared(annotation)
+            return value.typed(getattr(tile, "shape", None), getattr(tile, "dtype", None))
         if name in self._outputs and context().call_depth == 1 and isinstance(value, Tensor):
             replaced = not value.is_global if previous is None else not value.same_as(previous)
             if replaced:
@@ -49,6 +53,10 @@ class PlDialect(Dialect):
 
     def branch(self) -> AbstractContextManager[object]:
         return context().changed(yielded=None)
+
+
+def _declared(annotation: ast.expr | None) -> declared.Annotation | None:
+    return annotation and declared.instance_of(current_evaluator().evaluate(annotation))
 
 
 def conform_scalar(value: Any, annotation: declared.Annotation | None) -> Any:

@@ -6,7 +6,7 @@ import ast
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -16,6 +16,7 @@ from tilewright._dialects.pl import views
 from tilewright._dialects.pl.context import context, not_implemented
 from tilewright._dialects.pl.dialect import conform_scalar
 from tilewright._dialects.pl.enums import FunctionType, Level, ParamDirection, Role
+from tilewright._dialects.pl.groups import cluster
 from tilewright._dialects.pl.tasks import CORE_LEVELS, on_core
 from tilewright._dialects.pl.values import DynVar, Tensor, is_scalar, resolved
 from tilewright._errors import KernelError, also_caught_as, user_facing
@@ -108,12 +109,20 @@ class KernelFunction:
         arguments = [resolved(each) for each in arguments]
         with (
             current.changed(extents=dict(current.extents), call_depth=current.call_depth + 1),
-            on_core(self.name) if self.runs_on_core else nullcontext(),
+            self._placed(),
         ):
             received = list(map(self._receive, self.params, arguments))
             takes_self = len(self.source.signature.parameters) > len(received)
             named = dict(zip(self.signature.parameters, received, strict=True))
             return evaluator.call(self.source, [self.siblings] * takes_self, named)
+
+    def _placed(self) -> AbstractContextManager[None]:
+        group = context().open_group
+        if self.func_type is FunctionType.Group:
+            return cluster(name_hint=self.name)
+        if group is not None and self.func_type in (FunctionType.AIC, FunctionType.AIV):
+            return group.side(cube=self.func_type is FunctionType.AIC)
+        return on_core(self.name) if self.runs_on_core else nullcontext()
 
     def _receive(self, parameter: Parameter, argument: Any) -> Any:
         annotation = parameter.annotation

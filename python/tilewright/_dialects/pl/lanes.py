@@ -52,7 +52,10 @@ def _open_region(name: str) -> Lanes:
 
 def get_subblock_idx() -> Index:
     require_core()
-    lanes = context().lanes
+    lanes, group = context().lanes, context().running_group
+    if lanes is None and group is not None and not group.on_cube:
+        group.lanes_differ = True
+        return group.lane
     return 0 if lanes is None else Scalar(lanes.index)
 
 

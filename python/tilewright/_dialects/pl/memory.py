@@ -9,6 +9,7 @@ from typing import Any
 from tilewright._dialects.pl import views
 from tilewright._dialects.pl.context import Place, context, in_core, require_core
 from tilewright._dialects.pl.enums import AtomicType, MemorySpace, TensorLayout
+from tilewright._dialects.pl.groups import on_working_lanes
 from tilewright._dialects.pl.values import Index, Scalar, Tensor, as_tensor, ir_dtype
 from tilewright._dialects.pl.views import per_axis, window
 from tilewright._dialects.pypto_dtypes import DataType
@@ -145,7 +146,8 @@ def assemble(target: Tensor, source: Tensor, offset: Extents, *, atomic: AtomicT
         require_core()
     if target.is_global:
         source, offset = _share_of_lane(source, offset)
-        _transfer(source, window(target, offset, source.shape, source.valid_shape), atomic)
+        with on_working_lanes():
+            _transfer(source, window(target, offset, source.shape, source.valid_shape), atomic)
         return target
     written = source.valid_shape
     unbounded = views.whole(target)

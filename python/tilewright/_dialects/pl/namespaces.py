@@ -13,10 +13,12 @@ from tilewright._dialects.pl import (
     elementwise,
     gathers,
     generators,
+    groups,
     lanes,
     loops,
     matmul,
     memory,
+    pipes,
     printing,
     scatters,
     shapes,
@@ -50,10 +52,6 @@ def _giving_tiles(function: Callable[..., Any]) -> Callable[..., Any]:
         return result
 
     return operation
-
-
-def _unavailable(names: str) -> Names:
-    return {name: system.unavailable(name) for name in names.split()}
 
 
 _SHARED: Names = {
@@ -101,10 +99,12 @@ _TILE_EXPORTS: Names = {
     "mscatter": scatters.mscatter,
     "tri": _giving_tiles(generators.tri),
 }
-_PIPES = _unavailable(
-    "aic_initialize_pipe aiv_initialize_pipe reserve_buffer import_peer_buffer "
-    "tpush_to_aic tpush_to_aiv tpop_from_aic tpop_from_aiv tfree_to_aic tfree_to_aiv"
-) | {"AUTO": -1}
+_PIPES: Names = {
+    **_from(pipes, "tpush_to_aic tpush_to_aiv tpop_from_aic tpop_from_aiv tfree_to_aic tfree_to_aiv"),
+    **_from(pipes, "AUTO reserve_buffer import_peer_buffer"),
+    "aic_initialize_pipe": pipes.initialize_pipe,
+    "aiv_initialize_pipe": pipes.initialize_pipe,
+}
 
 TENSOR: Names = {
     **_SHARED,
@@ -138,7 +138,7 @@ TILE: Names = {
 
 SYSTEM: Names = {
     **_PIPES,
-    **_unavailable("sync_set sync_wait"),
+    **_from(groups, "sync_set sync_wait"),
     **_from(system, "syncall available_cluster_count available_aiv_count"),
     **dict.fromkeys(
         ["bar_all", "bar_m", "bar_v", "sync_src", "sync_dst", "fence", "cacheinvalid", "set_ffts"], system.hint
@@ -160,8 +160,9 @@ LANGUAGE: Names = {
     **_PIPES,
     **OPTIMIZATIONS,
     **_from(loops, "parallel pipeline unroll while_ cond yield_"),
-    **_from(tasks, "at cluster scope manual_scope submit spmd_submit"),
+    **_from(tasks, "at scope manual_scope submit spmd_submit"),
     **_from(printing, "static_print static_assert"),
+    "cluster": groups.cluster,
     "const": casts.const,
     "func_attr": system.hint,
     "range": loops.range_,

@@ -117,7 +117,7 @@ class Spmd(Loop):
             _only_if(self._predicate),
             region("task", name=self._name),
             region("blocks", self._count, name=self._name) as (index,),
-            context().changed(place=place, block_index=Scalar(index), block_count=self._count),
+            context().changed(place=place, block_index=Scalar(index), block_count=self._count, open_group=None),
         ):
             yield Scalar(index)
 
@@ -179,11 +179,6 @@ def scope(mode: ScopeMode = ScopeMode.AUTO) -> AbstractContextManager[None]:
 
 def manual_scope() -> AbstractContextManager[None]:
     return scope(ScopeMode.MANUAL)
-
-
-def cluster(*, name_hint: str = "") -> AbstractContextManager[None]:
-    require_orchestration("pl.cluster")
-    return nullcontext()
 
 
 def marked(tensor: Tensor) -> Tensor:

@@ -1,0 +1,80 @@
+"""Hand-written cube and vector functions that run side by side, in a Group function or a `pl.cluster`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import Any
+
+from tilewright._core import Point, Region
+from tilewright._dialects.pl.context import Place, context, not_implemented, require_orchestration
+from tilewright._dialects.pl.enums import PipeType
+from tilewright._dialects.pl.values import Index, Scalar
+from tilewright._staging import at, builder, emit, region
+
+_FLAG_SCOPES = ("kind", "lanes", "group")
+
+
+class Group:
+    """The `cores` op is added at the first call of an AIC or AIV function. Other statements stay ahead of it."""
+
+    def __init__(self, name: str, closing: ExitStack) -> None:
+        self._name = name
+        self._closing = closing
+        self._regions: list[Region] = []
+        self.before: Point
+        self.on_cube = False
+        # Until the vector function tells its lanes apart, the second only keeps step with the first.
+        self.lanes_differ = False
+        self.pipes: dict[tuple[str, int], Any] = {}
+
+    @property
+    def lane(self) -> Scalar:
+        return Scalar(self._regions[1].arguments[0])
+
+    @contextmanager
+    def side(self, cube: bool) -> Iterator[None]:
+        if not self._regions:
+            if context().place is Place.ORCHESTRATION:
+                self._closing.enter_context(region("task", name=self._name))
+            self.before = builder().mark()
+            self._regions = builder().nest("cores")
+            self._closing.enter_context(at(self.before))
+        self.on_cube = cube
+        with at(self._regions[0 if cube else 1].end), context().changed(place=Place.CORE, running_group=self):
+            yield
+
+
+@contextmanager
+def cluster(*, name_hint: str = "") -> Iterator[None]:
+    require_orchestration("pl.cluster")
+    with ExitStack() as closing, context().changed(open_group=Group(name_hint, closing)):
+        yield
+
+
+def running_group(name: str) -> Group:
+    group = context().running_group
+    if group is None:
+        raise not_implemented(
+            f"`{name}` outside the AIC and AIV functions of a group",
+            "call one function of each type from a function of type Group",
+        )
+    return group
+
+
+def on_working_lanes() -> AbstractContextManager[object]:
+    """Surrounds a write to global memory, which a lane that only keeps step does not make."""
+    group = context().running_group
+    if group is None or group.on_cube or group.lanes_differ:
+        return nullcontext()
+    return region("if", group.lane == 0)
+
+
+def sync_set(event_id: Index, *, pipe: PipeType, ffts_mode: int | None = None, core_type: Any = None) -> None:
+    running_group("sync_set")
+    emit("set_cross_flag", event_id, pipe=pipe.name.lower(), scope=_FLAG_SCOPES[2 if ffts_mode is None else ffts_mode])
+
+
+def sync_wait(event_id: Index, *, pipe: PipeType, core_type: Any = None) -> None:
+    running_group("sync_wait")
+    emit("wait_cross_flag", event_id)

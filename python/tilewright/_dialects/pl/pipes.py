@@ -1,0 +1,172 @@
+"""The rings through which a group's cube and vector functions pass tiles. Each lane has a ring of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tilewright._dialects.pl import memory, views
+from tilewright._dialects.pl.groups import running_group
+from tilewright._dialects.pl.loops import cond
+from tilewright._dialects.pl.values import Index, Scalar, Tensor, as_tensor, ir_dtype
+from tilewright._dialects.pypto_dtypes import DataType
+from tilewright._errors import KernelError
+from tilewright._staging import at, emit, region
+
+AUTO = -1
+
+_LANES = (0, 1)
+_DIRECTION_BITS = {"to_aiv": 1, "to_aic": 2}
+_DEFAULT_SLOTS = 8
+# The axis that each `split` code shares between the lanes. Codes 3 and 4 are for odd extents.
+_SPLIT_AXES = {0: None, 1: -2, 2: -1, 3: -2, 4: -1}
+_PUSHED, _POPPED, _FREED = range(3)
+
+
+class _Pipe:
+    def __init__(self, slot_count: int, slot_size: int) -> None:
+        self._slot_count = slot_count
+        self._slot_size = slot_size
+        self._slots = views.allocate([len(_LANES), slot_count, slot_size], "u8", "global")
+        self._counts = views.allocate([len(_LANES), 3], "i64", "global", fill=0)
+
+    def push(self, lane: Index, tile: Tensor) -> None:
+        number = self._count(lane, _PUSHED)
+        _wait_while(lambda: number - self._count(lane, _FREED) >= self._slot_count)
+        emit("copy", tile, into=self._slot(lane, number, tile.shape, tile.dtype))
+        self.advance(lane, _PUSHED)
+
+    def pop(self, lane: Index, into: Tensor) -> None:
+        number = self._count(lane, _POPPED)
+        _wait_while(lambda: self._count(lane, _PUSHED) <= number)
+        emit("copy", self._slot(lane, number, into.shape, into.dtype), into=into)
+        self.advance(lane, _POPPED)
+
+    def advance(self, lane: Index, which: int) -> None:
+        emit("barrier", pipe="all")
+        memory.write(self._counts, [lane, which], self._count(lane, which) + 1)
+
+    def _count(self, lane: Index, which: int) -> Scalar:
+        return memory.read(self._counts, [lane, which])
+
+    def _slot(self, lane: Index, number: Scalar, shape: Sequence[Index], dtype: DataType) -> Tensor:
+        size = views.element_count(shape) * dtype.get_byte()
+        if size > self._slot_size:
+            raise KernelError(f"a tile of {size} bytes overflows a slot of {self._slot_size}", "raise `slot_size`")
+        raw = views.window(self._slots, [lane, number % self._slot_count, 0], [1, 1, size])
+        return raw.viewed("bitcast", dtype=dtype.ir_name).viewed("reshape", shape)
+
+
+def _wait_while(blocked: Callable[[], Any]) -> None:
+    with region("while"):
+        cond(blocked())
+    emit("barrier", pipe="all")
+
+
+def initialize_pipe(
+    c2v_consumer_buf: Any = 0,
+    v2c_consumer_buf: Any = 0,
+    *,
+    dir_mask: int,
+    slot_size: int,
+    slot_num: int | None = None,
+    local_slot_num: int | None = None,
+    id: int | None = None,
+) -> None:
+    group = running_group("initialize_pipe")
+    directions = [name for name, bit in _DIRECTION_BITS.items() if dir_mask & bit]
+    for direction in directions:
+        if (direction, id or 0) not in group.pipes:
+            with at(group.before):
+                group.pipes[direction, id or 0] = _Pipe(slot_num or _DEFAULT_SLOTS // len(directions), slot_size)
+
+
+def reserve_buffer(*, name: str, size: int, base: int = AUTO) -> int:
+    """A ring's address on the chip. Here each pipe has its own memory, so the address is not used."""
+    return max(base, 0)
+
+
+def import_peer_buffer(*, name: str, peer_func: str) -> int:
+    return 0
+
+
+def _end(name: str, direction: str, on_cube: bool, id: int | None, split: int | None) -> tuple[_Pipe, int | None]:
+    """The pipe that an operation uses, and the axis that its lanes share."""
+    group = running_group(name)
+    if group.on_cube != on_cube:
+        raise KernelError(f"`{name}` is in the wrong function", f"move it to the {'AIC' if on_cube else 'AIV'} one")
+    if (direction, id or 0) not in group.pipes:
+        raise KernelError(f"`{name}` has no pipe {id or 0} in its direction", "initialize one, and check `dir_mask`")
+    axis = _SPLIT_AXES[split or 0]
+    group.lanes_differ |= axis is not None and not on_cube
+    return group.pipes[direction, id or 0], axis
+
+
+def _share(tile: Tensor, axis: int | None, lane: int) -> Tensor:
+    if axis is None:
+        return tile
+    half = (tile.shape[axis] + 1) // 2
+    return views.band(tile, axis, lane * half, tile.shape[axis] - half if lane else half)
+
+
+def tpush_to_aiv(tile: Tensor, *, split: int, lane_stride: int | None = None, id: int | None = None) -> None:
+    pipe, axis = _end("tpush_to_aiv", "to_aiv", True, id, split)
+    for lane in _LANES:
+        pipe.push(lane, _share(as_tensor(tile), axis, lane))
+
+
+def tpush_to_aic(tile: Tensor, *, split: int, id: int | None = None) -> None:
+    pipe, _ = _end("tpush_to_aic", "to_aic", False, id, split)
+    pipe.push(running_group("tpush_to_aic").lane, as_tensor(tile))
+
+
+@dataclass(frozen=True)
+class UntypedPop:
+    """A pop that takes its shape and dtype from the annotation of the name that it is assigned to."""
+
+    receive: Callable[[Tensor], None]
+
+    def typed(self, shape: Sequence[Index] | None, dtype: DataType | None) -> Tensor:
+        if shape is None:
+            raise KernelError("this pop has no type", "annotate it, as in `t: pl.Tile[[16, 64], pl.FP32] = ...`")
+        tile = views.allocate(shape, ir_dtype(dtype), is_tile=True)
+        self.receive(tile)
+        return tile
+
+
+def tpop_from_aic(
+    *,
+    shape: Sequence[Index] | None = None,
+    dtype: DataType | None = None,
+    split: int = 0,
+    lane_stride: int | None = None,
+    id: int | None = None,
+) -> Any:
+    pipe, _ = _end("tpop_from_aic", "to_aiv", False, id, split)
+    pop = UntypedPop(lambda tile: pipe.pop(running_group("tpop_from_aic").lane, tile))
+    return pop if shape is None else pop.typed(shape, dtype)
+
+
+def tpop_from_aiv(
+    *, shape: Sequence[Index] | None = None, dtype: DataType | None = None, split: int = 0, id: int | None = None
+) -> Any:
+    pipe, axis = _end("tpop_from_aiv", "to_aic", True, id, split)
+
+    def receive(tile: Tensor) -> None:
+        # Without a split both lanes send the whole tile, and the first lane's stays.
+        for lane in reversed(_LANES):
+            pipe.pop(lane, _share(tile, axis, lane))
+
+    return UntypedPop(receive) if shape is None else UntypedPop(receive).typed(shape, dtype)
+
+
+def tfree_to_aic(tile: Tensor, *, split: int | None = None, id: int | None = None) -> None:
+    pipe, _ = _end("tfree_to_aic", "to_aiv", False, id, split)
+    pipe.advance(running_group("tfree_to_aic").lane, _FREED)
+
+
+def tfree_to_aiv(tile: Tensor, *, split: int | None = None, id: int | None = None) -> None:
+    pipe, _ = _end("tfree_to_aiv", "to_aic", True, id, split)
+    for lane in _LANES:
+        pipe.advance(lane, _FREED)
