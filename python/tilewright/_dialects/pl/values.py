@@ -19,7 +19,7 @@ class Scalar(_staging.Scalar):
 
     def apply(self, op: str, *operands: Any) -> Any:
         if dtype_kind(self.ir_type.dtype) != "float":
-            operands = tuple(builder().scalar(each, "i64") if type(each) is int else each for each in operands)
+            operands = tuple(Scalar(builder().scalar(each, "i64")) if type(each) is int else each for each in operands)
         return super().apply(op, *operands)
 
     @property
