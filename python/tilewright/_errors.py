@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import functools
 import linecache
+import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -129,7 +130,7 @@ def caller_location() -> Location | None:
     if is_building():
         return None
     package = os.path.dirname(__file__) + os.sep
-    for frame, line in traceback.walk_stack(None):
+    for frame, line in traceback.walk_stack(sys._getframe()):
         if not frame.f_code.co_filename.startswith(package):
             return Location(frame.f_code.co_filename, line)
     return None

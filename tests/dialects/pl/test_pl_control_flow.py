@@ -25,8 +25,8 @@ def test_while_loops_and_yielding_branches():
     def collatz(start: pl.Tensor, out: pl.Out[pl.Tensor]):
         for n, steps in pl.while_(init_values=(start[0], 0)):
             pl.cond(n != 1)
-            if n % 2 == 0:  # noqa: SIM108
-                following = pl.yield_(n // 2)
+            if n % 2 == 0:
+                (following,) = pl.yield_(n // 2)
             else:
                 following = pl.yield_(3 * n + 1)
             _, total = pl.yield_(following, steps + 1)

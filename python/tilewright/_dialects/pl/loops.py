@@ -16,8 +16,14 @@ from tilewright._staging.junction import Junction, resolve
 Body = Callable[[Any], None]
 
 
+class _Yielded(tuple[Any, ...]):
+    """The result of `pl.yield_`. A single value may be unpacked or just assigned."""
+
+
 def carriable(value: Any) -> Any:
     """What a name may hold. None stands for a task that does not exist."""
+    if isinstance(value, _Yielded) and len(value) == 1:
+        return value[0]
     return TaskId.new() if value is None else resolved(value)
 
 
@@ -45,9 +51,7 @@ class _Carrying(Loop):
         last = node.body[-1]
         if isinstance(last, ast.Assign | ast.AnnAssign):
             target = last.targets[0] if isinstance(last, ast.Assign) else last.target
-            results = tuple(resolve(junction.leave()) for junction in self._junctions)
-            single = len(results) == 1 and isinstance(target, ast.Name)
-            current_evaluator().assign(target, results[0] if single else results)
+            current_evaluator().assign(target, _Yielded(resolve(junction.leave()) for junction in self._junctions))
 
     def stage(self, body: Body) -> None:
         self._loop.stage(lambda index: self._iterate(body, index))
@@ -101,5 +105,5 @@ def cond(condition: Any) -> None:
 
 
 def yield_(*values: Any) -> Any:
-    context().yielded = yielded = tuple(map(carriable, values))
-    return yielded[0] if len(yielded) == 1 else yielded
+    context().yielded = yielded = _Yielded(map(carriable, values))
+    return yielded
