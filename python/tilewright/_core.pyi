@@ -78,6 +78,7 @@ class Kernel:
         synchronise: bool = False,
         reuse_memory: bool = False,
         halve: bool = False,
+        one_lane: bool = False,
         workspaces: Sequence[int] = (),
     ) -> list[int]:
         """Turns each `mixed` op into `cores`, and gives each on-chip `alloc` a space and an address, in place.
@@ -91,6 +92,7 @@ class Kernel:
             synchronise: Adds cross-core flags between the writer and the reader of each workspace.
             reuse_memory: Buffers whose lives do not overlap share addresses.
             halve: The "vec" buffers are written for a whole tile, of which each lane takes half.
+            one_lane: Only the first vector core has any effect.
             workspaces: The positions of the parameters through which the cube and vector cores hand data over.
 
         Returns:

@@ -12,11 +12,11 @@ void bind_passes(nb::class_<KernelHandle>& kernel) {
   kernel.def(
       "assign_cores",
       [](const KernelHandle& self, const std::string& chip, bool split, bool synchronise, bool reuse_memory, bool halve,
-         const std::vector<size_t>& workspaces) {
-        return assign_cores(*self.kernel, {chip, split, synchronise, reuse_memory, halve, workspaces});
+         bool one_lane, const std::vector<size_t>& workspaces) {
+        return assign_cores(*self.kernel, {chip, split, synchronise, reuse_memory, halve, one_lane, workspaces});
       },
       nb::kw_only(), "chip"_a = CoreOptions().chip, "split"_a = false, "synchronise"_a = false,
-      "reuse_memory"_a = false, "halve"_a = false, "workspaces"_a = nb::tuple());
+      "reuse_memory"_a = false, "halve"_a = false, "one_lane"_a = false, "workspaces"_a = nb::tuple());
   kernel.def("optimize", [](const KernelHandle& self) { optimize(*self.kernel); });
 }
 

@@ -80,7 +80,7 @@ enum class Combine : uint8_t { Replace, Add, Mul };
 enum class Pipe : uint8_t { S, V, M, MTE1, MTE2, MTE3, FIX, All };
 enum class CrossScope : uint8_t { Kind, Lanes, Group };
 enum class Core : uint8_t { Cube, Vector };
-enum class Family : uint8_t { Shared, Fragment };
+enum class Family : uint8_t { None, Shared, Fragment };
 enum class LoopKind : uint8_t { Serial, Parallel, Pipelined };
 enum class CoreSet : uint8_t { All, Cube, Vector };
 

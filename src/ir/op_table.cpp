@@ -153,7 +153,8 @@ std::vector<OpInfo> make_table() {
    .doc = "Expands each u8 of the last axis into eight bools, lowest bit first."},
 
   {.name = "alloc", .kind = K::Alloc, .operands = "sizes*", .infer = infer::alloc,
-   .attributes = {dtype(), space(), integer("address", -1), word("family", {"shared", "fragment"}), integer("copies", 1)},
+   .attributes = {dtype(), space(), integer("address", -1), word("family", {"none", "shared", "fragment"}),
+                  integer("copies", 1)},
    .doc = "A new row-major buffer of undefined contents. With an `address`, those bytes of the core's `space`. For "
           "placement, `family` narrows an undecided space, and room is kept for that many `copies`."},
   {.name = "pin", .kind = K::Pin, .operands = "view", .infer = infer::one_view, .traits = kEffect,

@@ -15,6 +15,7 @@ struct CoreOptions {
   bool synchronise = false;        ///< Put flags around the transfers of `workspaces`.
   bool reuse_memory = false;       ///< The `reuse` of `place_buffers`.
   bool halve = false;              ///< Run `halve_tiles`.
+  bool one_lane = false;           ///< Run `silence_second_lane`.
   std::vector<size_t> workspaces;  ///< Positions of the parameters through which the cores pass data.
 };
 

@@ -128,4 +128,22 @@ class Splitter {
 
 void split_cores(Kernel& kernel, Op& mixed, bool exclusive) { Splitter(kernel, mixed, exclusive).split(); }
 
+void silence_second_lane(Kernel& kernel, Op& cores) {
+  Region& lanes = cores.regions.back();
+  std::vector<Op*> visible;
+  walk(lanes, [&](Op& op) {
+    if (op.kind() == OpKind::Print || (op.into != nullptr && op.into->type.space == Space::Global)) {
+      visible.push_back(&op);
+    }
+  });
+  Builder builder(kernel);
+  builder.point = {&lanes, lanes.ops.begin()};
+  builder.location = cores.location;
+  Value* is_first = builder.emit("eq", {lanes.arguments[0], int64_t{0}});
+  for (Op* op : visible) {
+    builder.point = point_before(*op);
+    move_op(builder.point.next, Point::end_of(builder.nest("if", {is_first}).regions.front()));
+  }
+}
+
 }  // namespace tilewright

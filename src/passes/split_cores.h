@@ -11,4 +11,8 @@ namespace tilewright {
 /// Needs: spaces known, hand-overs routed. Ensures: no `on` is left. Reports: an op that no core can run.
 void split_cores(Kernel& kernel, Op& mixed, bool exclusive);
 
+/// Makes a `cores` op act as if it had one vector core. The second lane still runs, since a cube core waits for the
+/// signals of both, but it neither writes global memory nor prints.
+void silence_second_lane(Kernel& kernel, Op& cores);
+
 }  // namespace tilewright

@@ -21,8 +21,11 @@ CoreOptions options_of(const Fixture& fixture, const Kernel& kernel) {
   const auto has = [&](std::string_view word) {
     return !listed.empty() && listed[0].text.find(word) != std::string::npos;
   };
-  CoreOptions options{
-      .split = has("split"), .synchronise = has("synchronise"), .reuse_memory = has("reuse"), .halve = has("halve")};
+  CoreOptions options{.split = has("split"),
+                      .synchronise = has("synchronise"),
+                      .reuse_memory = has("reuse"),
+                      .halve = has("halve"),
+                      .one_lane = has("one_lane")};
   if (kernel.body.arguments.back()->name == "workspace") options.workspaces = {kernel.body.arguments.size() - 1};
   return options;
 }
