@@ -1,0 +1,1 @@
+"""The TileLang-Ascend dialect. The importable `tilelang` package re-exports these modules' names."""

@@ -1,0 +1,68 @@
+"""Converts tiles between dtypes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tilewright._core import Value, dtype_kind
+from tilewright._dialects.tilelang.compilation import compilation
+from tilewright._dialects.tilelang.operands import choice, counted
+from tilewright._dialects.tilelang.scalars import Variable, converted
+from tilewright._staging import emit
+
+_ROUNDINGS = {
+    "CAST_NONE": "even",
+    "CAST_RINT": "even",
+    "CAST_ROUND": "away",
+    "CAST_FLOOR": "floor",
+    "CAST_CEIL": "ceil",
+    "CAST_TRUNC": "trunc",
+    "CAST_ODD": "odd",
+}
+# The conversions that wrap on the `pto` target. All others to an integer saturate.
+_WRAPPING_ON_PTO = {("f16", "i8"), ("f16", "u8"), ("f16", "i16"), ("f32", "i16"), ("i32", "i16"), ("i64", "i32")}
+
+
+def convert(value: Value, dtype: str, rounding: str = "even", into: Value | None = None) -> Value:
+    wraps = compilation().is_pto and (value.type.dtype, dtype) in _WRAPPING_ON_PTO
+    saturate = dtype_kind(dtype) != "float" and not wraps
+    return emit("cast", value, into=into, dtype=dtype, rounding=rounding, saturate=int(saturate))
+
+
+def cast(dst: Any, src: Any, mode: str, count: Any) -> None:
+    rounding = choice(mode, _ROUNDINGS, "mode")
+    target, source = counted(count, dst, src)
+    state, route = compilation(), (source.type.dtype, target.type.dtype)
+    is_float = [dtype_kind(dtype) == "float" for dtype in route]
+    if route == ("i32", "f16") and state.dequantisation_scale is not None:
+        source = emit("mul", convert(source, "f32"), state.dequantisation_scale)
+    if mode == "CAST_NONE" and state.is_pto and is_float == [True, False]:
+        rounding = "trunc"
+    if route == ("f32", "f32") and mode != "CAST_NONE":
+        _round_to_whole(source, rounding, target)
+    else:
+        convert(source, route[1], rounding, into=target)
+
+
+def round_(out: Any, buffer: Any, count: Any) -> None:
+    target, source = counted(count, out, buffer)
+    _round_to_whole(source, "even", target)
+
+
+def _round_to_whole(source: Value, rounding: str, target: Value) -> None:
+    if rounding == "away":
+        whole = emit("trunc", source)
+        is_far = emit("ge", emit("abs", emit("sub", source, whole)), 0.5)
+        emit("select", is_far, emit("add", whole, emit("sign", source)), whole, into=target)
+    else:
+        emit(rounding if rounding in ("floor", "ceil", "trunc") else "rint", source, into=target)
+
+
+def set_deq_scale(scale: Any) -> None:
+    """Sets the factor by which later casts from int32 to float16 multiply."""
+    state = compilation()
+    value = converted(scale, "f16")
+    if state.dequantisation_scale is None:
+        state.dequantisation_scale = Variable("f32", value)
+    else:
+        state.dequantisation_scale.store(value)

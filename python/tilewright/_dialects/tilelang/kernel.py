@@ -1,0 +1,167 @@
+"""A compiled kernel, and its launch."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from tilewright import _core, _runtime
+from tilewright._dialects.tilelang.dtypes import DataType
+from tilewright._dialects.tilelang.options import PassConfigKey, determine_platform, enabled_passes, target_named
+from tilewright._dialects.tilelang.profiler import Profiler, TensorSupplyType
+from tilewright._dialects.tilelang.program import Parameter, PrimFunc
+from tilewright._dialects.tilelang.scalars import Symbol, resolved
+from tilewright._errors import KernelError, also_caught_as, user_facing
+from tilewright._notice import notice
+
+Positions = int | Sequence[int] | None
+
+_ON_THE_DEVICE = SimpleNamespace(device="npu")
+
+
+class JITKernel:
+    """Call it with the parameters that are neither outputs nor workspaces."""
+
+    @user_facing
+    def __init__(
+        self,
+        func: PrimFunc,
+        out_idx: Positions = None,
+        workspace_idx: Positions = None,
+        execution_backend: str = "cython",
+        target: str = "auto",
+        target_host: object = None,
+        platform: str = "auto",
+        verbose: bool = False,
+        pass_configs: Mapping[Any, Any] | None = None,
+    ) -> None:
+        if not isinstance(func, PrimFunc):
+            raise also_caught_as(TypeError)(
+                f"a `T.prim_func` is needed to compile, got {func!r}", "return the decorated function from the factory"
+            )
+        self.prim_func = func
+        self.params = func.params
+        self.out_idx = self._positions(out_idx, "out_idx")
+        self.workspace_idx = self._positions(workspace_idx, "workspace_idx")
+        self.target = target
+        self.platform = determine_platform(platform)
+        self.pass_configs = dict(pass_configs or {})
+        self.latency: float | None = None
+        self.config: Mapping[str, Any] | None = None
+        self.ref_latency: float | None = None
+        made = {*self.out_idx, *self.workspace_idx}
+        self._passed = [position for position in range(len(self.params)) if position not in made]
+
+        enabled, draft = enabled_passes(pass_configs), func.take_draft(target_named(target))
+        splits = PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE in enabled
+        self._copies = draft.kernel.assign_cores(
+            chip=self.platform.lower(),
+            split=splits,
+            synchronise=splits and PassConfigKey.TL_ASCEND_AUTO_CV_SYNC in enabled,
+            reuse_memory=PassConfigKey.TL_ASCEND_MEMORY_PLANNING in enabled,
+            halve=draft.threads == 2,
+            workspaces=[position for position, each in enumerate(self.params) if "workspace" in each.name],
+        )
+        self.kernel_source = f"// Tilewright IR of `{func.__name__}`. This is not device code.\n{draft.kernel}"
+        self._program = _runtime.Program(draft.kernel)
+
+    def _positions(self, given: Positions, option: str) -> list[int]:
+        positions = [] if given is None else [given] if isinstance(given, int) else list(given)
+        count = len(self.params)
+        for position in positions:
+            if not isinstance(position, int) or not -count <= position < count or self.params[position].is_scalar():
+                raise also_caught_as(ValueError)(
+                    f"`{option}` holds {position!r}, which is not the position of a tensor parameter",
+                    f"count from 0, or from -1 at the end, among: {', '.join(each.name for each in self.params)}",
+                )
+        return [position % count for position in positions]
+
+    @property
+    def inputs(self) -> list[Parameter]:
+        return [self.params[position] for position in self._passed]
+
+    @user_facing
+    def __call__(self, *args: Any) -> Any:
+        if len(args) != len(self._passed):
+            raise also_caught_as(ValueError)(
+                f"`{self.prim_func.__name__}` takes {len(self._passed)} arguments, got {len(args)}",
+                f"pass {', '.join(each.name for each in self.inputs) or 'nothing'}; outputs and workspaces are made for you",
+            )
+        sizes: dict[str, int] = {}
+        arguments: dict[int, _runtime.Argument] = {
+            position: _argument(self.params[position], value, sizes)
+            for position, value in zip(self._passed, args, strict=True)
+        }
+        like = next(filter(_runtime.is_array, args), _ON_THE_DEVICE)
+        made = {}
+        for position in (*self.out_idx, *self.workspace_idx):
+            parameter, copies = self.params[position], self._copies[position]
+            shape = [copies] * (copies > 1) + [int(resolved(size, sizes)) for size in parameter.shape]
+            made[position] = _runtime.empty(shape, parameter.ir_dtype, like)
+            arguments[position] = _runtime.as_array(made[position], parameter.name).flattened()
+        symbols = [symbol.resolve(sizes) for symbol in self.prim_func.symbols.values()]
+        self._program.launch([*(arguments[position] for position in range(len(self.params))), *symbols])
+        outputs = [made[position] for position in self.out_idx]
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def get_kernel_source(self) -> str:
+        return self.kernel_source
+
+    def get_profiler(self, tensor_supply_type: TensorSupplyType = TensorSupplyType.Auto) -> Profiler:
+        return Profiler(self, self.inputs, tensor_supply_type)
+
+    def run_once(self, func: Any = None) -> Any:
+        return self.get_profiler().run_once(func)
+
+    def update_tuner_result(self, latency: float, config: Mapping[str, Any], ref_latency: float | None) -> JITKernel:
+        self.latency, self.config, self.ref_latency = latency, config, ref_latency
+        return self
+
+    @user_facing
+    def get_tuner_result(self) -> dict[str, Any]:
+        if self.latency is None:
+            raise also_caught_as(ValueError)("this kernel was not tuned", "leave the tunable arguments out of the call")
+        return {"latency": self.latency, "config": self.config, "ref_latency": self.ref_latency}
+
+
+def _argument(parameter: Parameter, value: Any, sizes: dict[str, int]) -> _runtime.Argument:
+    """Checks what the caller passed, and notes the symbolic sizes that it is the first to give."""
+    name = parameter.name
+    if parameter.is_scalar():
+        is_float = _core.dtype_kind(parameter.ir_dtype) == "float"
+        if not isinstance(value, numbers.Real if is_float else numbers.Integral):
+            raise also_caught_as(ValueError)(
+                f"`{name}` is a scalar of {DataType.of(parameter.ir_dtype)}, got a {type(value).__name__}",
+                f"pass a Python {'float' if is_float else 'int'}",
+            )
+        return float(value) if is_float else int(value)  # type: ignore[call-overload]
+    array = _runtime.as_array(value, name)
+    if array.dtype != parameter.ir_dtype:
+        raise also_caught_as(ValueError)(
+            f"Buffer dtype mismatch for parameter `{name}`: expected {DataType.of(parameter.ir_dtype)}, "
+            f"got {DataType.of(array.dtype)}",
+            "convert the tensor, or compile the kernel for its dtype",
+        )
+    if not array.contiguous:
+        raise also_caught_as(ValueError)(f"`{name}` must be contiguous", "call `.contiguous()` on it")
+    if getattr(getattr(value, "device", None), "type", None) == "cpu":
+        notice("a TileLang kernel was given a CPU tensor; on the chip it needs `.npu()`")
+    for axis, size in enumerate(parameter.shape):
+        if isinstance(size, Symbol) and size.name not in sizes:
+            if axis >= len(array.shape):
+                raise KernelError(
+                    f"`{name}` has {len(array.shape)} dimensions, so it cannot give `{size.name}` a value",
+                    f"pass a tensor of {len(parameter.shape)} dimensions",
+                )
+            sizes[size.name] = array.shape[axis]
+    return array.flattened()
+
+
+@user_facing
+def lower(
+    func_or_mod: PrimFunc, target: str = "auto", target_host: object = None, platform: str = "auto"
+) -> JITKernel:
+    """Compiles without pass options. Callers read `kernel_source` and `params`."""
+    return JITKernel(func_or_mod, target=target, platform=platform)

@@ -1,0 +1,72 @@
+"""How vector instructions read their arguments: each buffer is a start address, and all share one element count."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from tilewright._core import Value
+from tilewright._dialects.tilelang.buffers import Buffer, Element, Region, region_of, shape_text
+from tilewright._dialects.tilelang.compilation import warn
+from tilewright._dialects.tilelang.scalars import Expr, Index, difference, index, need_scalar, same
+from tilewright._errors import KernelError, also_caught_as
+from tilewright._staging import emit
+
+_T = TypeVar("_T")
+
+
+def vector(operand: object) -> Region:
+    found = on_chip(operand)
+    if not found.is_contiguous:
+        warn(f"a vector instruction takes consecutive elements from the start of {found!r}, and not its rows")
+    return found
+
+
+def on_chip(operand: object) -> Region:
+    found = region_of(operand)
+    if found.buffer.place == "global":
+        raise KernelError(
+            f"`{found.buffer.name}` is a tensor, which vector instructions cannot reach",
+            "`T.copy` a tile of it to a buffer from `T.alloc_ub`",
+        )
+    return found
+
+
+def alike(op: str, first: object, *others: object, loose: object = None) -> list[Value]:
+    """The operands in the shape of the first. Their counts agree, except that the whole buffer `loose` may be longer."""
+    lead, *rest = map(vector, (first, *others))
+    for operand, found in zip(others, rest, strict=True):
+        excess = difference(found.count, lead.count) or 0
+        if excess < 0 or (excess > 0 and not (operand is loose and isinstance(operand, Buffer))):
+            raise also_caught_as(AssertionError)(
+                f"{op} needs equal shapes, got {shape_text(lead.extents)} and {shape_text(found.extents)}",
+                "the size must be same for each operand; use `T.tile.broadcast` or a slice to make them agree",
+            )
+    return [each.dense(*lead.extents) for each in (lead, *rest)]
+
+
+def counted(count: Any, *operands: object) -> list[Value]:
+    """The first `count` elements of each operand."""
+    regions, size = [vector(each) for each in operands], index(count)
+    shape: tuple[Index, ...] = regions[0].extents if same(size, regions[0].count) else (size,)
+    return [each.dense(*shape) for each in regions]
+
+
+def scalar_operand(value: Any) -> Any:
+    """A buffer's element is read once every pipe has drained, and by its first index alone."""
+    need_scalar(value)
+    if not isinstance(value, Element) or value.is_read:
+        return value
+    emit("barrier", pipe="all", origin="dialect")
+    buffer = value.buffer
+    if all(same(size, 1) for size in buffer.extents[1:]):
+        return Expr(value.ir)
+    if not same(value.point.offset, value.indices[0]):
+        warn(f"only the first index counts here, as a position among all the elements of `{buffer.name}`")
+    return Expr(emit("load", buffer.whole.onward(), value.indices[0]))
+
+
+def choice(word: object, table: Mapping[str, _T], parameter: str) -> _T:
+    if not isinstance(word, str) or word not in table:
+        raise also_caught_as(AssertionError)(f"`{parameter}` cannot be {word!r}", "use one of: " + ", ".join(table))
+    return table[word]

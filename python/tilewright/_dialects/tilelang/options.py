@@ -1,0 +1,75 @@
+"""What a kernel is compiled for, and which passes are on."""
+
+from __future__ import annotations
+
+import enum
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from tilewright._errors import also_caught_as, did_you_mean, user_facing
+
+_TARGETS = {"auto": "ascendc", "ascendc": "ascendc", "pto": "pto"}
+_PLATFORMS = ("A2", "A3", "A5")
+_PLATFORM_OF_DEVICE = {"910B": "A2", "950": "A5", "910_95": "A5"}
+
+
+class PassConfigKey(str, enum.Enum):
+    TL_ASCEND_AUTO_SYNC = "tl.ascend_auto_sync"
+    TL_ASCEND_MEMORY_PLANNING = "tl.ascend_memory_planning"
+    TL_ASCEND_AUTO_CV_COMBINE = "tl.ascend_auto_cv_combine"
+    TL_ASCEND_AUTO_CV_SYNC = "tl.ascend_auto_cross_core_sync"
+    # The rest tune the vendor's compiler, and are ignored.
+    TL_SIMPLIFY = "tl.Simplify"
+    TL_DYNAMIC_ALIGNMENT = "tl.dynamic_alignment"
+    TL_DISABLE_DYNAMIC_TAIL_SPLIT = "tl.disable_dynamic_tail_split"
+    TL_DISABLE_WARP_SPECIALIZED = "tl.disable_warp_specialized"
+    TL_CONFIG_INDEX_BITWIDTH = "tl.config_index_bitwidth"
+    TL_DISABLE_TMA_LOWER = "tl.disable_tma_lower"
+    TL_DISABLE_SAFE_MEMORY_ACCESS = "tl.disable_safe_memory_legalize"
+    TL_DEBUG_MERGE_SHARED_MEMORY_ALLOCATIONS = "tl.debug_merge_shared_memory_allocations"
+    TIR_ENABLE_EQUIV_TERMS_IN_CSE = "tir.enable_equiv_terms_in_cse_tir"
+    TIR_DISABLE_CSE = "tir.disable_cse_tir"
+    TIR_SIMPLIFY = "tir.Simplify"
+    TIR_DISABLE_STORAGE_REWRITE = "tir.disable_storage_rewrite"
+    TIR_DISABLE_VECTORIZE = "tir.disable_vectorize"
+    TIR_USE_ASYNC_COPY = "tir.use_async_copy"
+    TIR_ENABLE_DEBUG = "tir.enable_debug"
+    TIR_MERGE_STATIC_SMEM = "tir.merge_static_smem"
+    TIR_ADD_LOWER_PASS = "tir.add_lower_pass"
+    TIR_NOALIAS = "tir.noalias"
+    CUDA_KERNELS_OUTPUT_DIR = "cuda.kernels_output_dir"
+
+
+def enabled_passes(pass_configs: Mapping[Any, Any] | None) -> set[PassConfigKey]:
+    known = {key.value: key for key in PassConfigKey}
+    for key in pass_configs or {}:
+        if key not in known:
+            hint = did_you_mean(str(key), known) or "use a member of `tilelang.PassConfigKey`"
+            raise also_caught_as(ValueError)(f"`{key}` is not a key of `pass_configs`", hint)
+    return {known[key] for key, value in (pass_configs or {}).items() if value}
+
+
+def target_named(target: object) -> str:
+    if not isinstance(target, str) or target not in _TARGETS:
+        raise also_caught_as(ValueError)(f"the target {target!r} is not supported", "use one of: " + ", ".join(_TARGETS))
+    return _TARGETS[target]
+
+
+@user_facing
+def determine_platform(platform: str = "auto") -> str:
+    """The argument, else `TL_PLATFORM`, else what the device's name says, else A3."""
+    if platform == "auto":
+        platform = os.environ.get("TL_PLATFORM") or _device_platform()
+    if platform not in _PLATFORMS:
+        raise also_caught_as(ValueError)(
+            f"the platform {platform!r} is not supported", "set `platform` or TL_PLATFORM to " + ", ".join(_PLATFORMS)
+        )
+    return platform
+
+
+def _device_platform() -> str:
+    npu = getattr(sys.modules.get("torch"), "npu", None)
+    name = npu.get_device_name() if npu is not None and npu.is_available() else ""
+    return next((platform for part, platform in _PLATFORM_OF_DEVICE.items() if part in name), "A3")

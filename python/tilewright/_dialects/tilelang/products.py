@@ -1,0 +1,51 @@
+"""Matrix products on the cube core."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tilewright._core import Value
+from tilewright._dialects.tilelang.buffers import Region, region_of, reshaped, shape_text
+from tilewright._dialects.tilelang.scalars import Index, difference, same
+from tilewright._errors import KernelError, also_caught_as
+from tilewright._staging import emit
+
+
+def gemm_v0(A: Any, B: Any, C: Any, transpose_A: bool = False, transpose_B: bool = False, init: Any = False) -> None:
+    """Adds the product to `C`, or with `init` replaces it. `C` gives the numbers of rows and columns."""
+    left, right, result = map(_matrix, (A, B, C))
+    rows, columns = result.extents[-2:]
+    emit(
+        "matmul",
+        _operand(left, rows, axis=0, transposed=transpose_A),
+        _operand(right, columns, axis=1, transposed=transpose_B),
+        emit("eq", init, False),
+        into=reshaped(result.view(), [rows, columns]),
+    )
+
+
+def mma(A: Any, B: Any, C: Any, init: Any = False) -> None:
+    gemm_v0(A, B, C, init=init)
+
+
+def _matrix(operand: object) -> Region:
+    found = region_of(operand)
+    if found.buffer.place == "global":
+        raise KernelError(
+            f"`{found.buffer.name}` is a tensor, which the cube core cannot multiply in place",
+            "`T.copy` tiles to and from on-chip buffers",
+        )
+    if len(found.extents) < 2 or not all(same(extent, 1) for extent in found.extents[:-2]):
+        raise also_caught_as(AssertionError)(
+            f"a matrix product needs matrices, got {shape_text(found.extents)}", "index the leading dimensions"
+        )
+    return found
+
+
+def _operand(matrix: Region, outer: Index, axis: int, transposed: bool) -> Value:
+    """The operand as it enters the product, cut to `outer` along `axis`."""
+    shape, stored_axis = list(matrix.extents[-2:]), axis ^ bool(transposed)
+    if (difference(shape[stored_axis], outer) or 0) > 0:
+        shape[stored_axis] = outer
+    view = reshaped(matrix.resized(*shape).view(), shape)
+    return emit("permute", view, axes=[1, 0]) if transposed else view

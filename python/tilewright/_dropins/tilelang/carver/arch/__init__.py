@@ -1,0 +1,3 @@
+"""Descriptions of chips."""
+
+from tilewright._dialects.tilelang.hints import Ascend as Ascend

@@ -1,0 +1,3 @@
+"""The Ascend chip."""
+
+from tilewright._dialects.tilelang.hints import Ascend as Ascend

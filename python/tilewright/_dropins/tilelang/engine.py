@@ -1,0 +1,3 @@
+"""Compiles a function in order to read the result."""
+
+from tilewright._dialects.tilelang.kernel import lower as lower

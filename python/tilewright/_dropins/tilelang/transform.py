@@ -1,0 +1,3 @@
+"""The keys of `pass_configs`."""
+
+from tilewright._dialects.tilelang.options import PassConfigKey as PassConfigKey

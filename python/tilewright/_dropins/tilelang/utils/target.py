@@ -1,0 +1,3 @@
+"""Which chip kernels are compiled for."""
+
+from tilewright._dialects.tilelang.options import determine_platform as determine_platform
