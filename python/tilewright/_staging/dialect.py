@@ -28,6 +28,8 @@ class Dialect:
     float_dtype = "f32"
     # Replacements for Python's built-in names, such as `range` and `print`.
     builtins: Mapping[str, object] = MappingProxyType({})
+    # A function of a condition and two values that, like `a if c else b`, computes only the one it chooses.
+    conditional: Callable[..., Any] | None = None
 
     def scalar(self, ir: Value) -> Scalar:
         return Scalar(ir)
@@ -39,6 +41,10 @@ class Dialect:
     def assign(self, name: str, value: Any, previous: Any, annotation: ast.expr | None) -> Any:
         """What `name = value` binds. `previous` is the name's present object, if it is plainly known."""
         return value
+
+    def block(self) -> AbstractContextManager[object]:
+        """Surrounds the body of each `with`, run-time loop and run-time branch."""
+        return nullcontext()
 
     def branch(self) -> AbstractContextManager[object]:
         """Surrounds each arm of a run-time `if`."""

@@ -127,6 +127,8 @@ class Expressions(ABC):
 
     def _on_Call(self, node: ast.Call) -> Any:
         callee = self.evaluate(node.func)
+        if callee is not None and callee is self.dialect.conditional and len(node.args) == 3:
+            return self._on_IfExp(ast.copy_location(ast.IfExp(*node.args), node))
         args = self._items(node.args)
         kwargs = self._entries((keyword.arg, keyword.value) for keyword in node.keywords)
         self.stamp(node)

@@ -292,5 +292,6 @@ class Statements(Expressions):
         """Ends the bindings made inside, unless the dialect carries them out."""
         frame = self.frame
         saved = frame.names if self.dialect.carries_names else dict(frame.names)
-        yield
+        with self.dialect.block():
+            yield
         frame.names = saved

@@ -53,7 +53,7 @@ class Staged:
 def constant_of(candidate: object) -> Any:
     """The Python number, if `candidate` is one or has folded to one. Otherwise None."""
     if isinstance(candidate, Scalar):
-        return candidate._ir.constant
+        return candidate.constant
     return candidate if isinstance(candidate, numbers.Real) else None
 
 
@@ -68,6 +68,10 @@ def _operator(op: str, reflected: bool = False) -> Callable[[Scalar, Any], Any]:
 
 class Scalar(Staged):
     """A run-time number. As on the chip, `/`, `//` and `%` on integers truncate toward zero."""
+
+    @property
+    def constant(self) -> bool | int | float | None:
+        return self._ir.constant
 
     def apply(self, op: str, *operands: Any) -> Any:
         """Every operator comes through here, so a dialect can override one place."""
@@ -120,13 +124,13 @@ class Scalar(Staged):
         return float(self._known("a Python float"))
 
     def __repr__(self) -> str:
-        known = self._ir.constant
+        known = self.constant
         return repr(known) if known is not None else self._ir.name or f"<{self.ir_type.dtype}>"
 
     def _known(self, need: str) -> bool | int | float:
-        known = self._ir.constant
+        known = self.constant
         if known is None:
-            subject = f"`{self._ir.name}`" if self._ir.name else "this value"
+            subject = "this value" if repr(self).startswith("<") else f"`{self!r}`"
             raise KernelError(
                 f"{subject} is known only at run time, but {need} is needed here",
                 "use a compile-time constant, or the dialect's own operation for run-time values",
