@@ -14,8 +14,8 @@ from tilewright._errors import KernelError
 from tilewright._runtime import HOST_DTYPE_NAMES
 from tilewright._staging import Scalar, emit, is_building
 
-_SAME_AS_OP = "abs acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf exp exp2 floor hypot log log10 log1p"
-_SAME_AS_OP += " log2 max min pow rsqrt sin sinh sqrt tan tanh trunc"
+_SAME_AS_OP = """abs acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf exp exp2 floor hypot log log10
+    log1p log2 max min pow rsqrt sin sinh sqrt tan tanh trunc"""
 _OPS = {
     **{name: name for name in _SAME_AS_OP.split()},
     **{name: name.lower() for name in ("Add", "Sub", "Mul", "Div", "Min", "Max", "EQ", "NE", "LT", "LE", "GT", "GE")},

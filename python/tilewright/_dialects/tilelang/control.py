@@ -53,7 +53,9 @@ def get_block_binding(dim: int = 0) -> Expr:
 @contextlib.contextmanager
 def Scope(name: str) -> Iterator[None]:
     if name not in _CORES:
-        raise also_caught_as(ValueError)(f"{name!r} is not a scope", 'use "C" for the cube core, "V" for the vector cores')
+        raise also_caught_as(ValueError)(
+            f"{name!r} is not a scope", 'use "C" for the cube core, "V" for the vector cores'
+        )
     state = compilation()
     outer, state.core = state.core, _CORES[name]
     with region("on", core=state.core):

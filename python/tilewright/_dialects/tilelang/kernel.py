@@ -87,7 +87,7 @@ class JITKernel:
         if len(args) != len(self._passed):
             raise also_caught_as(ValueError)(
                 f"`{self.prim_func.__name__}` takes {len(self._passed)} arguments, got {len(args)}",
-                f"pass {', '.join(each.name for each in self.inputs) or 'nothing'}; outputs and workspaces are made for you",
+                f"pass {', '.join(each.name for each in self.inputs) or 'nothing'}; the launch makes the others",
             )
         sizes: dict[str, int] = {}
         arguments: dict[int, _runtime.Argument] = {
@@ -160,8 +160,6 @@ def _argument(parameter: Parameter, value: Any, sizes: dict[str, int]) -> _runti
 
 
 @user_facing
-def lower(
-    func_or_mod: PrimFunc, target: str = "auto", target_host: object = None, platform: str = "auto"
-) -> JITKernel:
+def lower(func_or_mod: PrimFunc, target: str = "auto", target_host: object = None, platform: str = "auto") -> JITKernel:
     """Compiles without pass options. Callers read `kernel_source` and `params`."""
     return JITKernel(func_or_mod, target=target, platform=platform)

@@ -33,7 +33,7 @@ def on_chip(operand: object) -> Region:
 
 
 def alike(op: str, first: object, *others: object, loose: object = None) -> list[Value]:
-    """The operands in the shape of the first. Their counts agree, except that the whole buffer `loose` may be longer."""
+    """The operands in the shape of the first. Their counts agree, but the whole buffer `loose` may be longer."""
     lead, *rest = map(vector, (first, *others))
     for operand, found in zip(others, rest, strict=True):
         excess = difference(found.count, lead.count) or 0

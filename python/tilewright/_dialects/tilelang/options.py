@@ -53,7 +53,9 @@ def enabled_passes(pass_configs: Mapping[Any, Any] | None) -> set[PassConfigKey]
 
 def target_named(target: object) -> str:
     if not isinstance(target, str) or target not in _TARGETS:
-        raise also_caught_as(ValueError)(f"the target {target!r} is not supported", "use one of: " + ", ".join(_TARGETS))
+        raise also_caught_as(ValueError)(
+            f"the target {target!r} is not supported", "use one of: " + ", ".join(_TARGETS)
+        )
     return _TARGETS[target]
 
 

@@ -146,7 +146,9 @@ class Profiler:
     ) -> None:
         def check(outputs: list[Any], references: list[Any]) -> None:
             for output, reference in zip(outputs, references, strict=True):
-                torch_assert_close(output, reference, rtol, atol, max_mismatched_ratio, True, "the kernel", "the reference")
+                torch_assert_close(
+                    output, reference, rtol, atol, max_mismatched_ratio, True, "the kernel", "the reference"
+                )
 
         self.manual_assert_close(reference_program, input_tensors, check)
 

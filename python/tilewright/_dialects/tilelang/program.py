@@ -114,7 +114,8 @@ class PrimFunc:
         state = Compilation(target, _BUILTINS)
         with building(self.__name__, self._function.location) as started:
             values = [
-                started.parameter(each.name, _core.Type(each.ir_dtype, [None] * bool(each.shape))) for each in self.params
+                started.parameter(each.name, _core.Type(each.ir_dtype, [None] * bool(each.shape)))
+                for each in self.params
             ]
             for name, symbol in self.symbols.items():
                 state.sizes[name] = Expr(started.parameter(name, symbol.ir_type))

@@ -52,7 +52,11 @@ def brcb(dst: Any, src: Any, repeat_times: Any, dst_blk_stride: Any, dst_repeat_
         raise also_caught_as(AssertionError)(
             f"{repeats} repeats read {repeats * _BLOCKS} scalars, but the source has {source.count}", "repeat less"
         )
-    emit("copy", source.dense(repeats, _BLOCKS, 1), into=_blocks(on_chip(dst), repeats, dst_blk_stride, dst_repeat_stride))
+    emit(
+        "copy",
+        source.dense(repeats, _BLOCKS, 1),
+        into=_blocks(on_chip(dst), repeats, dst_blk_stride, dst_repeat_stride),
+    )
 
 
 def _row_expand(op: str) -> Callable[..., None]:
@@ -76,7 +80,9 @@ def _row_expand(op: str) -> Callable[..., None]:
     return function
 
 
-row_expand_mul_experiment, row_expand_sub_experiment, row_expand_div_experiment = map(_row_expand, ("mul", "sub", "div"))
+row_expand_mul_experiment, row_expand_sub_experiment, row_expand_div_experiment = map(
+    _row_expand, ("mul", "sub", "div")
+)
 
 
 def _block_reduction(op: str) -> Callable[..., None]:

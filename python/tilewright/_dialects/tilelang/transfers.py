@@ -144,7 +144,9 @@ def _tile(local: Region) -> Region:
     trailing = zip(local.origin[-2:], local.extents[-2:], local.buffer.extents[-2:], strict=True)
     return local.resized(
         *(
-            size if same(start, 0) and (in_fractals or not isinstance(extent, int) or _exceeds(extent, size)) else extent
+            size
+            if same(start, 0) and (in_fractals or not isinstance(extent, int) or _exceeds(extent, size))
+            else extent
             for start, extent, size in trailing
         )
     )
@@ -174,7 +176,7 @@ def row_pitch(local: Region, columns: Index) -> int | None:
         return None
     pitch = int(round_up(columns, per_block(local.dtype)))
     if pitch > width:
-        warn(f"the chip steps through `{local.buffer.name}` in 32-byte blocks, so rows of {width} elements go wrong there")
+        warn(f"the chip steps through `{local.buffer.name}` in 32-byte blocks, so rows of {width} elements go wrong")
     elif pitch < width:
         warn(f"the chip takes these rows of `{local.buffer.name}` to be {pitch} elements apart, and not {width}")
         return pitch

@@ -82,7 +82,9 @@ def _tune(make: Callable[..., JITKernel], configs: Sequence[Config], trial: Tria
         if best is None or latency < best[0]:
             best = latency, config, kernel, inputs
     if best is None:
-        raise KernelError(f"Auto-tuning failed: no configuration works. The last failed with:\n{failure}", "correct that")
+        raise KernelError(
+            f"Auto-tuning failed: no configuration works. The last failed with:\n{failure}", "correct that"
+        )
     latency, config, kernel, inputs = best
     reference = trial.ref_prog and kernel.get_profiler().do_bench(trial.ref_prog, input_tensors=inputs)
     return kernel.update_tuner_result(latency, config, reference)
@@ -148,7 +150,9 @@ class AutoTuner:
     def run(self, warmup: float = 25, rep: float = 100, timeout: float = 30) -> AutotuneResult:
         _check_keys(self.configs, inspect.signature(self.fn))
         kernel = _tune(self._jit(self.fn), self.configs, self._trial)
-        return AutotuneResult(kernel=kernel, func=kernel.prim_func, libcode=kernel.kernel_source, **kernel.get_tuner_result())
+        return AutotuneResult(
+            kernel=kernel, func=kernel.prim_func, libcode=kernel.kernel_source, **kernel.get_tuner_result()
+        )
 
     __call__ = run
 

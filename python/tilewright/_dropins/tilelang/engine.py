@@ -1,3 +1,5 @@
 """Compiles a function in order to read the result."""
 
-from tilewright._dialects.tilelang.kernel import lower as lower
+from tilewright._dialects.tilelang.kernel import lower
+
+__all__ = ["lower"]

@@ -1,3 +1,5 @@
 """The keys of `pass_configs`."""
 
-from tilewright._dialects.tilelang.options import PassConfigKey as PassConfigKey
+from tilewright._dialects.tilelang.options import PassConfigKey
+
+__all__ = ["PassConfigKey"]

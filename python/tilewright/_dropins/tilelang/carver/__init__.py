@@ -1,4 +1,5 @@
 """Tile sizes worth trying."""
 
-from tilewright._dialects.tilelang.hints import Ascend as Ascend
-from tilewright._dialects.tilelang.hints import MatmulTemplate as MatmulTemplate
+from tilewright._dialects.tilelang.hints import Ascend, MatmulTemplate
+
+__all__ = ["Ascend", "MatmulTemplate"]

@@ -1,54 +1,52 @@
 """`T.tile`: the vector core's instructions."""
 
-from tilewright._dialects.tilelang.conversion import cast as cast
-from tilewright._dialects.tilelang.conversion import round_ as round
-from tilewright._dialects.tilelang.elementwise import abs_experiment as abs_experiment
-from tilewright._dialects.tilelang.elementwise import arith_progression as arith_progression
-from tilewright._dialects.tilelang.elementwise import axpy as axpy
-from tilewright._dialects.tilelang.elementwise import broadcast as broadcast
-from tilewright._dialects.tilelang.elementwise import clamp as clamp
-from tilewright._dialects.tilelang.elementwise import clamp_max as clamp_max
-from tilewright._dialects.tilelang.elementwise import clamp_min as clamp_min
-from tilewright._dialects.tilelang.elementwise import clear as clear
-from tilewright._dialects.tilelang.elementwise import createvecindex as createvecindex
-from tilewright._dialects.tilelang.elementwise import fill as fill
-from tilewright._dialects.tilelang.elementwise import leaky_relu as leaky_relu
-from tilewright._dialects.tilelang.elementwise import mins_experiment as mins_experiment
-from tilewright._dialects.tilelang.elementwise import mul_add_dst as mul_add_dst
-from tilewright._dialects.tilelang.elementwise import row_expand_mul as row_expand_mul
-from tilewright._dialects.tilelang.elementwise import sigmoid as sigmoid
-from tilewright._dialects.tilelang.elementwise import silu as silu
-from tilewright._dialects.tilelang.elementwise import sub_experiment as sub_experiment
-from tilewright._dialects.tilelang.elementwise import transpose as transpose
-from tilewright._dialects.tilelang.repeats import bilinear_interpolation as bilinear_interpolation
-from tilewright._dialects.tilelang.repeats import block_reduce_max as block_reduce_max
-from tilewright._dialects.tilelang.repeats import block_reduce_min as block_reduce_min
-from tilewright._dialects.tilelang.repeats import block_reduce_sum as block_reduce_sum
-from tilewright._dialects.tilelang.repeats import brcb as brcb
-from tilewright._dialects.tilelang.repeats import brcb as brcb_experiment
-from tilewright._dialects.tilelang.repeats import datacachecleanandinvalid_experiment as datacachecleanandinvalid_experiment
-from tilewright._dialects.tilelang.repeats import fill_experiment as fill_experiment
-from tilewright._dialects.tilelang.repeats import gatherb as gatherb
-from tilewright._dialects.tilelang.repeats import gathermask_experiment as gathermask_experiment
-from tilewright._dialects.tilelang.repeats import reduce_sum_experiment as reduce_sum_experiment
-from tilewright._dialects.tilelang.repeats import reduce_sum_mask_experiment as reduce_sum_mask_experiment
-from tilewright._dialects.tilelang.repeats import row_expand_div_experiment as row_expand_div_experiment
-from tilewright._dialects.tilelang.repeats import row_expand_mul_experiment as row_expand_mul_experiment
-from tilewright._dialects.tilelang.repeats import row_expand_sub_experiment as row_expand_sub_experiment
-from tilewright._dialects.tilelang.repeats import sum_experiment as sum_experiment
-from tilewright._dialects.tilelang.repeats import wholereducemax as wholereducemax
-from tilewright._dialects.tilelang.repeats import wholereducemin as wholereducemin
-from tilewright._dialects.tilelang.repeats import wholereducesum as wholereducesum
-from tilewright._dialects.tilelang.selection import compare as compare
-from tilewright._dialects.tilelang.selection import gather as gather
-from tilewright._dialects.tilelang.selection import gather_mask as gather_mask
-from tilewright._dialects.tilelang.selection import select as select
-from tilewright._dialects.tilelang.sorting import init_sort_buf as init_sort_buf
-from tilewright._dialects.tilelang.sorting import merge_sort as merge_sort
-from tilewright._dialects.tilelang.sorting import sort as sort
-from tilewright._dialects.tilelang.sorting import sort32 as sort32
-from tilewright._dialects.tilelang.sorting import topk as topk
-from tilewright._dialects.tilelang.transfers import atomic_add as atomic_add
+# ruff: noqa: F401
+from tilewright._dialects.tilelang.conversion import cast
 from tilewright._dialects.tilelang.elementwise import FUNCTIONS as _FUNCTIONS
+from tilewright._dialects.tilelang.elementwise import (
+    abs_experiment,
+    arith_progression,
+    axpy,
+    broadcast,
+    clamp,
+    clamp_max,
+    clamp_min,
+    clear,
+    createvecindex,
+    fill,
+    leaky_relu,
+    mins_experiment,
+    mul_add_dst,
+    row_expand_mul,
+    sigmoid,
+    silu,
+    sub_experiment,
+    transpose,
+)
+from tilewright._dialects.tilelang.repeats import (
+    bilinear_interpolation,
+    block_reduce_max,
+    block_reduce_min,
+    block_reduce_sum,
+    brcb,
+    fill_experiment,
+    gatherb,
+    gathermask_experiment,
+    reduce_sum_experiment,
+    reduce_sum_mask_experiment,
+    row_expand_div_experiment,
+    row_expand_mul_experiment,
+    row_expand_sub_experiment,
+    sum_experiment,
+    wholereducemax,
+    wholereducemin,
+    wholereducesum,
+)
+from tilewright._dialects.tilelang.repeats import (
+    datacachecleanandinvalid_experiment as datacachecleanandinvalid_experiment,
+)
+from tilewright._dialects.tilelang.selection import compare, gather, gather_mask, select
+from tilewright._dialects.tilelang.sorting import init_sort_buf, merge_sort, sort, sort32, topk
+from tilewright._dialects.tilelang.transfers import atomic_add
 
 globals().update(_FUNCTIONS)

@@ -1,5 +1,7 @@
 """Inputs for tests and tuning."""
 
-from tilewright._dialects.tilelang.profiler import TensorSupplyType as TensorSupplyType
-from tilewright._dialects.tilelang.profiler import torch_assert_close as torch_assert_close
-from . import target as target
+from tilewright._dialects.tilelang.profiler import TensorSupplyType, torch_assert_close
+
+from . import target
+
+__all__ = ["TensorSupplyType", "target", "torch_assert_close"]

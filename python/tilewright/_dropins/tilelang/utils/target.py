@@ -1,3 +1,5 @@
 """Which chip kernels are compiled for."""
 
-from tilewright._dialects.tilelang.options import determine_platform as determine_platform
+from tilewright._dialects.tilelang.options import determine_platform
+
+__all__ = ["determine_platform"]

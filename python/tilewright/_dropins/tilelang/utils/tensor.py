@@ -1,4 +1,5 @@
 """Inputs for tests and tuning."""
 
-from tilewright._dialects.tilelang.profiler import TensorSupplyType as TensorSupplyType
-from tilewright._dialects.tilelang.profiler import torch_assert_close as torch_assert_close
+from tilewright._dialects.tilelang.profiler import TensorSupplyType, torch_assert_close
+
+__all__ = ["TensorSupplyType", "torch_assert_close"]

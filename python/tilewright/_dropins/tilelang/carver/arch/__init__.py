@@ -1,3 +1,5 @@
 """Descriptions of chips."""
 
-from tilewright._dialects.tilelang.hints import Ascend as Ascend
+from tilewright._dialects.tilelang.hints import Ascend
+
+__all__ = ["Ascend"]

@@ -1,3 +1,5 @@
 """The Ascend chip."""
 
-from tilewright._dialects.tilelang.hints import Ascend as Ascend
+from tilewright._dialects.tilelang.hints import Ascend
+
+__all__ = ["Ascend"]
