@@ -108,13 +108,14 @@ def min_value(dtype: object) -> Any:
 
 def _limits(dtype: object) -> tuple[Any, Any]:
     import ml_dtypes
+    import numpy
 
     target = ir_dtype(dtype)
     name = HOST_DTYPE_NAMES[target]
     if dtype_kind(target) == "float":
-        largest = float(ml_dtypes.finfo(name).max)
+        largest = float(ml_dtypes.finfo(name).max)  # type: ignore[no-untyped-call]
         return -largest, largest
-    limits = ml_dtypes.iinfo(name)
+    limits = numpy.iinfo(name)
     return int(limits.min), int(limits.max)
 
 

@@ -35,7 +35,7 @@ def row_major(shape: Sequence[Index]) -> list[Index]:
 
 
 def count_of(shape: Sequence[Index]) -> Index:
-    return index(math.prod(shape))  # type: ignore[arg-type]
+    return index(math.prod(shape))
 
 
 def reshaped(view: Value, shape: Sequence[Index]) -> Value:

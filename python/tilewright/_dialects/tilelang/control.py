@@ -142,7 +142,7 @@ class Persistent(Loop):
             task = wave * wave_size + worker
             with region("if", task < total):
                 position, rest = task % group, task // group
-                point = []
+                point: list[Expr] = []
                 for size in reversed(domain[:-1]):
                     point.insert(0, rest % size)
                     rest //= size

@@ -40,12 +40,13 @@ def _binary(op: str) -> Callable[[Any, Any, Any], None]:
 
 def _shift(op: str) -> Callable[[Any, Any, Any], None]:
     def function(dst: Any, src0: Any, scalarValue: Any) -> None:
-        _with_scalar(op, *alike(op, dst, src0), scalarValue)
+        _with_scalar(op, alike(op, dst, src0), scalarValue)
 
     return function
 
 
-def _with_scalar(op: str, target: Value, source: Value, scalar: Any) -> None:
+def _with_scalar(op: str, operands: list[Value], scalar: Any) -> None:
+    target, source = operands
     emit(op, source, converted(scalar, source.type.dtype), into=target)
 
 
@@ -121,11 +122,11 @@ def _accumulate(target: Value, first: Value, second: Value) -> None:
 
 
 def clamp_max(out: Any, buffer: Any, scalar_value: Any, count: Any) -> None:
-    _with_scalar("min", *counted(count, out, buffer), scalar_value)
+    _with_scalar("min", counted(count, out, buffer), scalar_value)
 
 
 def clamp_min(out: Any, buffer: Any, scalar_value: Any, count: Any) -> None:
-    _with_scalar("max", *counted(count, out, buffer), scalar_value)
+    _with_scalar("max", counted(count, out, buffer), scalar_value)
 
 
 def clamp(out: Any, buffer: Any, min_scalar: Any, max_scalar: Any, count: Any) -> None:
