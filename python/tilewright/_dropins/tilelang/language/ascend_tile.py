@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 from tilewright._dialects.tilelang.conversion import cast
+from tilewright._dialects.tilelang.conversion import round_ as round
 from tilewright._dialects.tilelang.elementwise import FUNCTIONS as _FUNCTIONS
 from tilewright._dialects.tilelang.elementwise import (
     abs_experiment,
@@ -42,6 +43,7 @@ from tilewright._dialects.tilelang.repeats import (
     wholereducemin,
     wholereducesum,
 )
+from tilewright._dialects.tilelang.repeats import brcb as brcb_experiment
 from tilewright._dialects.tilelang.repeats import (
     datacachecleanandinvalid_experiment as datacachecleanandinvalid_experiment,
 )
