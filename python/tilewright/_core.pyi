@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
 
+import numpy
+import numpy.typing
+
 class Location:
     """Lines count from 1. Columns are UTF-8 byte offsets from 0, and an `end_column` of 0 ends the line."""
 
@@ -138,6 +141,64 @@ class Array:
     def contiguous(self) -> bool: ...
     def flattened(self) -> Array:
         """The same memory with one axis. The array is contiguous."""
+
+class Rank:
+    """One member of a world of ranks, each with a heap of the same size. An offset names the same place in each.
+
+    A transfer is complete when its call returns. Transfers and waits release the GIL. A wait raises `KernelError`
+    if a rank fails or dies, if one that it needs has left, or at a deadlock. `width` is 4 or 8 bytes.
+    """
+
+    @staticmethod
+    def join(key: str, rank: int, ranks: int, heap_bytes: int, patience: float) -> Rank:
+        """Waits for the other processes or threads that give `key`, up to `patience` seconds for each."""
+
+    @staticmethod
+    def create(ranks: int, heap_bytes: int) -> list[Rank]:
+        """All the ranks of a new world, for the threads of this process."""
+
+    @property
+    def index(self) -> int: ...
+    @property
+    def count(self) -> int: ...
+    @property
+    def heap_bytes(self) -> int: ...
+    def allocate(self, bytes: int) -> int:
+        """The offset of zero-filled memory. Like `free`, it waits for nobody: every rank must make the same calls."""
+
+    def free(self, offset: int) -> None: ...
+    def shares_host(self, peer: int) -> bool: ...
+    def memory(self, peer: int, offset: int, bytes: int) -> numpy.typing.NDArray[numpy.uint8]:
+        """Part of the heap of a rank on this host, with no copy. Follow a write with `signal` to wake the peer."""
+
+    def offset_of(self, address: int) -> int | None:
+        """Where an address lies in this rank's own heap, if it does."""
+
+    def put(self, peer: int, offset: int, source: object) -> None:
+        """`source` is a contiguous buffer or DLPack array in host memory."""
+
+    def get(self, peer: int, offset: int, destination: object) -> None: ...
+    def signal(self, peer: int, offset: int, value: int, add: bool = False, width: int = 8) -> int:
+        """Sets or adds to a peer's integer atomically, after this thread's earlier writes. Gives its earlier value."""
+
+    def compare_and_swap(self, peer: int, offset: int, expected: int, desired: int, width: int = 8) -> int: ...
+    def wait(
+        self, offset: int, value: int, until: str = "ge", width: int = 8, writer: int | None = None, purpose: str = ""
+    ) -> int:
+        """Waits until this rank's own integer is "ge", "eq" or "ne" `value`, and gives it.
+
+        `writer` is the rank that should change it, and `purpose` completes "rank 0 waits for" in errors.
+        """
+
+    def barrier(self, purpose: str = "a barrier") -> None:
+        """Waits for every rank. It is an error if their purposes differ. One thread of a rank calls it at a time."""
+
+    def add_threads(self, change: int) -> None:
+        """Counts further threads that act for this rank. It is stuck only when all of them are in a wait."""
+
+    def leave(self) -> None: ...
+    def fail(self, reason: str) -> None:
+        """Leaves, and makes the waits of the other ranks fail with `reason`."""
 
 class Executable:
     def __init__(self, kernel: Kernel, isa: str = "") -> None: ...

@@ -9,6 +9,7 @@ from typing import Any
 THREADS_VARIABLE = "TILEWRIGHT_THREADS"
 POISON_VARIABLE = "TILEWRIGHT_POISON"
 ISA_VARIABLE = "TILEWRIGHT_ISA"
+JOIN_TIMEOUT_VARIABLE = "TILEWRIGHT_JOIN_TIMEOUT"
 MAX_THREADS = 1024
 
 
@@ -20,6 +21,8 @@ class Settings:
     """Whether fresh memory and padding are filled with NaN."""
     isa: str
     """The instruction set of the kernels; empty for the best that the CPU has."""
+    join_timeout: int
+    """Seconds that ranks wait for the next one to arrive."""
 
 
 _current: Settings | None = None
@@ -51,10 +54,14 @@ def from_environment() -> Settings:
     poison = os.environ.get(POISON_VARIABLE) or "0"
     if poison not in ("0", "1"):
         raise ValueError(f"{POISON_VARIABLE} must be 0 or 1, not {poison!r}")
+    join_timeout = os.environ.get(JOIN_TIMEOUT_VARIABLE) or "60"
+    if not (join_timeout.isdecimal() and 1 <= int(join_timeout) <= 86400):
+        raise ValueError(f"{JOIN_TIMEOUT_VARIABLE} must be a number of seconds from 1 to 86400, not {join_timeout!r}")
     return Settings(
         threads=parse_threads(threads, THREADS_VARIABLE) if threads else len(os.sched_getaffinity(0)),
         poison=poison == "1",
         isa=os.environ.get(ISA_VARIABLE, ""),
+        join_timeout=int(join_timeout),
     )
 
 

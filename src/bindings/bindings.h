@@ -24,12 +24,16 @@ struct ValueHandle {
 /// Throws `Error` if there is no such dtype.
 DType parse_dtype(std::string_view name);
 
+/// Takes the GIL and runs Python's signal handlers. Throws what they raise, such as KeyboardInterrupt.
+void check_signals();
+
 // Each adds one area to the module. A class comes before the areas that add methods to it.
 void bind_diagnostics(nb::module_& module);
 nb::class_<KernelHandle> bind_ir(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_passes(nb::class_<KernelHandle>& kernel);
 void bind_text(nb::module_& module, nb::class_<KernelHandle>& kernel);
+void bind_ranks(nb::module_& module);
 void bind_engine(nb::module_& module);
 
 }  // namespace tilewright::bindings

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "bindings/bindings.h"
+#include "numeric/fault.h"
 
 namespace tilewright::bindings {
 namespace {
@@ -36,6 +37,11 @@ void raise_kernel_error(const Diagnostic& diagnostic) {
 
 }  // namespace
 
+void check_signals() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 void bind_diagnostics(nb::module_& module) {
   nb::class_<Location>(module, "Location")
       .def(
@@ -61,6 +67,8 @@ void bind_diagnostics(nb::module_& module) {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
       raise_kernel_error(error.diagnostic);
+    } catch (const Fault& fault) {
+      raise_kernel_error({{}, fault.what(), fault.hint});
     }
   });
 }

@@ -130,11 +130,7 @@ void run(const Executable& executable, nb::handle given, int threads, bool poiso
             const nb::gil_scoped_acquire gil;
             print(nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
           },
-      .poll =
-          [] {
-            const nb::gil_scoped_acquire gil;
-            if (PyErr_CheckSignals() != 0) throw nb::python_error();
-          },
+      .poll = check_signals,
   };
   const nb::gil_scoped_release released;
   executable.run(arguments, options);

@@ -1,0 +1,98 @@
+"""Starting and ending the ranks of a world, as processes or as threads."""
+
+from __future__ import annotations
+
+import multiprocessing.util
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from tilewright import _settings
+from tilewright._core import Rank
+from tilewright._errors import KernelError
+from tilewright._ranks.binding import bound
+
+_T = TypeVar("_T")
+
+_present: set[Rank] = set()
+
+
+def join(label: str, rank: int, ranks: int, heap_bytes: int) -> Rank:
+    """Makes this process one rank of a world, once all have arrived. End its part with `leave`.
+
+    Processes meet if they have the same parent and give the same label, which is never resolved or dialled.
+    """
+    # Containers that share a network namespace can have the same process numbers.
+    key = f"{os.stat('/proc/self/ns/pid').st_ino}/{os.getppid()}/{label}"
+    member = Rank.join(key, rank, ranks, heap_bytes, _settings.current().join_timeout)
+    _present.add(member)
+    # Unlike `atexit`, this also runs in the children of `multiprocessing`.
+    multiprocessing.util.Finalize(None, _depart_at_exit, exitpriority=0)
+    return member
+
+
+def leave(rank: Rank) -> None:
+    """Ends the part of a rank that `join` gave. Its heap goes with the last array over it."""
+    _present.discard(rank)
+    rank.leave()
+
+
+def _depart_at_exit() -> None:
+    error = sys.exc_info()[1] or getattr(sys, "last_value", None)
+    while _present:
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            _present.pop().leave()
+        else:
+            _present.pop().fail(_summary(error))
+
+
+def _summary(error: BaseException) -> str:
+    text = error.message if isinstance(error, KernelError) else f"{type(error).__name__}: {error}".removesuffix(": ")
+    return text.encode(errors="replace").decode()
+
+
+def allocate(rank: Rank, size: int) -> int:
+    """The offset of `size` zero bytes in every heap. All ranks call it together, and must ask for the same."""
+    rank.barrier(f"the allocation of {size} bytes")
+    return rank.allocate(size)
+
+
+def free(rank: Rank, offset: int) -> None:
+    """Releases what `allocate` gave, once no rank is using it. All ranks call it together."""
+    rank.barrier(f"the release of the allocation at offset {offset}")
+    rank.free(offset)
+
+
+def run_threads(ranks: Sequence[Rank], work: Callable[[Rank], _T]) -> list[_T]:
+    """Calls `work` for each rank of `Rank.create` at once, on a thread bound to it, and gives the results.
+
+    Raises the first failure. The ranks stay in the world, and so can be run again, unless one failed.
+    """
+    results: dict[int, _T] = {}
+    errors: list[BaseException] = []
+
+    def serve(rank: Rank) -> None:
+        try:
+            with bound(rank):
+                results[rank.index] = work(rank)
+            # A rank that merely returned would count as being in host code, and hide its peers' deadlock.
+            rank.barrier("the end of its work")
+        except BaseException as error:
+            errors.append(error)
+            rank.fail(_summary(error))
+
+    threads = [threading.Thread(target=serve, args=(rank,), name=f"rank {rank.index}", daemon=True) for rank in ranks]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    except BaseException as error:
+        for rank in ranks:
+            rank.fail(_summary(error))
+        raise
+    if errors:
+        raise errors[0]
+    return [results[rank.index] for rank in ranks]

@@ -1,0 +1,46 @@
+#include "ranks/board.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <ctime>
+
+#include "numeric/fault.h"
+
+namespace tilewright::ranks {
+
+void Doorbell::sleep(uint32_t armed, std::chrono::microseconds longest) {
+  const timespec timeout{.tv_sec = longest.count() / 1'000'000, .tv_nsec = longest.count() % 1'000'000 * 1000};
+  syscall(SYS_futex, &word_, FUTEX_WAIT, armed, &timeout, nullptr, 0);
+}
+
+void Doorbell::ring() {
+  // Either the sleeper's last look sees the caller's write, or this sees the bell armed.
+  uint32_t word = word_.fetch_add(0);
+  if ((word & kArmed) != 0 && word_.compare_exchange_strong(word, word + 1)) {
+    syscall(SYS_futex, &word_, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+  }
+}
+
+void Board::condemn(const std::string& message, const std::string& hint) {
+  if (!verdict_claimed.exchange(true)) {
+    verdict.assign(message);
+    remedy.assign(hint);
+    verdict_given = true;
+    ring_all();
+  }
+  check_verdict();
+  throw Fault(message, hint);
+}
+
+void Board::check_verdict() const {
+  if (verdict_given) throw Fault(std::string(verdict.view()), std::string(remedy.view()));
+}
+
+void Board::ring_all() {
+  for (int rank = 0; rank < ranks; ++rank) seats[rank].doorbell.ring();
+}
+
+}  // namespace tilewright::ranks

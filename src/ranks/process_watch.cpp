@@ -1,0 +1,41 @@
+#include "ranks/process_watch.h"
+
+#include <fcntl.h>
+
+#include "ir/diagnostic.h"
+
+namespace tilewright::ranks {
+
+void ProcessWatch::check(Board& board) {
+  const std::scoped_lock lock(mutex_);
+  board.check_verdict();
+  for (int rank = 0; rank < board.ranks; ++rank) {
+    const Seat& seat = board.seats[rank];
+    const int process = seat.process;
+    // Its presence is read after its end, since it may leave and exit at any moment.
+    const bool ended = process != 0 && process != getpid() && has_ended(rank, process);
+    const Presence presence = seat.notice.presence;
+    if (presence == Presence::Failed) {
+      board.condemn(concat("rank ", rank, " failed: ", seat.notice.failure.view()), "fix that rank's error first");
+    }
+    if (ended && presence == Presence::Here) {
+      board.condemn(concat("rank ", rank, " (process ", process, ") was killed or ended abruptly"),
+                    "look at that process's output; if there is none, the system may have run out of memory");
+    }
+  }
+}
+
+// An open status file stays tied to its process even if the number is reused. Unlike a signal it tells a zombie
+// from the living, and unlike a pipe it is not kept open by the process's children.
+bool ProcessWatch::has_ended(int rank, int process) {
+  Descriptor& file = status_files_[rank];
+  if (!file) file = Descriptor(open(concat("/proc/", process, "/stat").c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return errno == ENOENT || errno == ESRCH;
+  std::array<char, 64> text{};
+  const ssize_t length = pread(file.get(), text.data(), text.size() - 1, 0);
+  if (length < 0) return errno == ESRCH;
+  const std::string_view state = std::string_view(text.data()).substr(std::string_view(text.data()).rfind(')') + 1);
+  return state.starts_with(" Z") || state.starts_with(" X");
+}
+
+}  // namespace tilewright::ranks

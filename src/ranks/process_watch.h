@@ -1,0 +1,24 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "ranks/board.h"
+#include "ranks/descriptor.h"
+
+namespace tilewright::ranks {
+
+/// Notices when a rank's process ends without a word.
+class ProcessWatch {
+ public:
+  /// Condemns the world if a rank of this host has failed or died.
+  void check(Board& board);
+
+ private:
+  bool has_ended(int rank, int process);
+
+  std::mutex mutex_;
+  std::vector<Descriptor> status_files_ = std::vector<Descriptor>(kMaxRanks);
+};
+
+}  // namespace tilewright::ranks

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ranks/allocator.h"
+#include "ranks/waiting.h"
+
+namespace tilewright::ranks {
+
+enum class Update : uint8_t { Set, Add };
+enum class Comparison : uint8_t { Equal, NotEqual, AtLeast };
+
+/// A signed integer of 4 or 8 bytes, aligned to its size, in a rank's heap.
+struct Cell {
+  int64_t offset = 0;
+  int bytes = 8;
+};
+
+/// One member of a world of ranks, each with a heap of the same size. An offset names the same place in every heap.
+///
+/// Every transfer is complete when its call returns, so the writes of one thread are seen in order. Any thread may
+/// call any method, but only one at a time may be in `barrier`. A mistake throws `Fault`.
+class Rank {
+ public:
+  /// Takes the seat that `meet` reserved.
+  Rank(std::shared_ptr<Segment> segment, int index);
+  /// All the ranks of a new world, for the threads of this process.
+  static std::vector<std::shared_ptr<Rank>> create(int ranks, int64_t heap_bytes);
+  ~Rank();
+  Rank(const Rank&) = delete;
+  Rank& operator=(const Rank&) = delete;
+
+  [[nodiscard]] int index() const { return index_; }
+  [[nodiscard]] int count() const { return board_.ranks; }
+  [[nodiscard]] int64_t heap_bytes() const { return board_.heap_bytes; }
+
+  /// Gives the offset of zero-filled memory. Neither call waits for the other ranks, who must make the same calls.
+  int64_t allocate(int64_t bytes);
+  void free(int64_t offset);
+
+  [[nodiscard]] bool shares_host(int64_t peer) const;
+  /// Part of the heap of a rank on this host. It stays mapped for as long as this object lives.
+  [[nodiscard]] std::span<std::byte> memory(int64_t peer, int64_t offset, int64_t bytes) const;
+  /// Where a range lies in this rank's own heap, if all of it does.
+  [[nodiscard]] std::optional<int64_t> offset_of(const std::byte* address, int64_t bytes) const;
+
+  void put(int64_t peer, int64_t offset, std::span<const std::byte> source);
+  void get(int64_t peer, int64_t offset, std::span<std::byte> destination);
+  /// Changes a peer's cell atomically, wakes the peer, and gives the earlier value.
+  int64_t signal(int64_t peer, Cell cell, Update update, int64_t value);
+  /// Writes `desired` if the cell holds `expected`. Gives the earlier value.
+  int64_t compare_and_swap(int64_t peer, Cell cell, int64_t expected, int64_t desired);
+  /// Wakes a peer on this host after a write to its `memory`.
+  void wake(int64_t peer) { board_.seats[peer].doorbell.ring(); }
+
+  /// Waits until this rank's own cell compares so, and gives its value. `writer` is the rank that should change it.
+  int64_t wait(Cell cell, Comparison comparison, int64_t value, std::optional<int> writer, std::string_view purpose,
+               const Poll& poll);
+  /// Waits for every rank. All must give the same `purpose`, such as "the allocation of 64 bytes".
+  void barrier(std::string_view purpose, const Poll& poll);
+  Waiting& waiting() { return waiting_; }
+
+  /// Ends this rank's part. Only the first of these calls counts, and none does in a forked child.
+  void leave() { depart(Presence::Left, {}); }
+  /// As `leave`, but every wait of the other ranks fails and gives the reason.
+  void fail(std::string_view reason) { depart(Presence::Failed, reason); }
+
+ private:
+  void check_peer(int64_t peer) const;
+  void check_present() const;
+  [[nodiscard]] std::byte* locate(int64_t peer, int64_t offset, int64_t bytes) const;
+  [[nodiscard]] std::byte* locate(int64_t peer, Cell cell) const;
+  void depart(Presence presence, std::string_view reason);
+
+  std::shared_ptr<Segment> segment_;
+  Board& board_;
+  int index_;
+  Notice& notice_;
+  Waiting waiting_;
+  std::mutex mutex_;
+  Allocator allocator_;
+};
+
+}  // namespace tilewright::ranks

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "ranks/board.h"
+#include "ranks/descriptor.h"
+
+namespace tilewright::ranks {
+
+/// The most that the heaps of a world may span together.
+inline constexpr int64_t kMaxWorldBytes = int64_t{1} << 44;
+
+/// Throws `Fault` unless a world can have that many ranks, with heaps of that size.
+void check_world(int ranks, int64_t heap_bytes);
+
+/// A world's shared memory on one host: the board, then a heap for each rank. It is a file with no name, so it
+/// takes no room in /dev/shm and goes with its last process. A page is committed when it is first touched.
+class Segment {
+ public:
+  Segment(int ranks, int64_t heap_bytes);
+  /// Maps the segment of another process.
+  explicit Segment(Descriptor file);
+  ~Segment();
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+
+  [[nodiscard]] int file() const { return file_.get(); }
+  [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+  [[nodiscard]] Board& board() const { return *reinterpret_cast<Board*>(bytes_.data()); }
+  [[nodiscard]] std::byte* heap(int rank) const { return bytes_.data() + kBoardBytes + rank * stride_bytes_; }
+
+  /// Makes a range read as zeros, and gives its whole pages back to the system.
+  void discard(std::byte* begin, int64_t bytes) const;
+
+ private:
+  static constexpr int64_t kBoardBytes = 1 << 20;
+  static_assert(sizeof(Board) <= kBoardBytes);
+
+  void map(int64_t bytes);
+
+  Descriptor file_;
+  std::span<std::byte> bytes_;
+  int64_t stride_bytes_ = 0;
+};
+
+}  // namespace tilewright::ranks
