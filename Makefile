@@ -1,0 +1,60 @@
+# Each target does its own set-up, in .venv and build/.
+
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+JOBS := $(shell nproc)
+CPP_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h')
+# Keeping the build folder makes a second install incremental.
+INSTALL := $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/python
+CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DTILEWRIGHT_TESTS=ON
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test test-full lint bench clean install-for-tests test-asan test-tsan
+
+demo: .venv/build-tools
+	$(INSTALL) .
+	$(BIN)/tilewright run examples/pl/softmax.py
+
+test: install-for-tests test-asan
+	$(BIN)/pytest -q -n $(JOBS) -m 'not full'
+
+test-full: test test-tsan
+	$(BIN)/pytest -q -m full
+
+test-asan: SANITIZE := address,undefined
+test-tsan: SANITIZE := thread
+test-asan test-tsan: .venv/test-tools
+	$(CONFIGURE) -B build/$@ -DTILEWRIGHT_PYTHON=OFF -DTILEWRIGHT_SANITIZE=$(SANITIZE) -DCMAKE_CXX_FLAGS='-Og -g1'
+	$(BIN)/cmake --build build/$@ -j $(JOBS)
+	$(BIN)/ctest --test-dir build/$@ -j $(JOBS) --output-on-failure
+
+lint: .venv/test-tools
+	$(INSTALL) '.[test,lint]'
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(CONFIGURE) -B build/lint
+	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy --quiet -p build/lint
+
+# The variables would hold OpenBLAS, a peer, below its best.
+bench: install-for-tests
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py $(SUITES)
+
+clean:
+	rm -rf .venv build
+
+install-for-tests: .venv/test-tools
+	$(INSTALL) '.[test]'
+
+.venv/build-tools:
+	scripts/system-packages g++ libhwy-dev
+	$(PYTHON) -c 'import ensurepip' || scripts/system-packages python3-venv python3-dev
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q 'pip>=23.1' scikit-build-core nanobind cmake ninja
+	touch $@
+
+.venv/test-tools: .venv/build-tools
+	scripts/system-packages libgtest-dev libgmock-dev libucx-dev iproute2
+	$(BIN)/pip install -q torch==2.13.0
+	touch $@
