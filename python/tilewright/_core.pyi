@@ -103,6 +103,13 @@ class Kernel:
             workspaces for each stage.
         """
 
+    def clone(self) -> Kernel: ...
+    def lower(self, chip: str, dump: Callable[[str, str], object] | None = None) -> None:
+        """Takes the kernel to the final stage, in place. `dump` is given each pass's name and the IR after it.
+
+        A `KernelError` leaves the kernel half done, so lower a clone, and do so before `optimize`.
+        """
+
     def optimize(self) -> None:
         """Runs the passes that make the kernel quick to execute, in place."""
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from tilewright import _core, _settings
+from tilewright import _core, _lowering, _settings
 from tilewright._device import capture
 from tilewright._errors import KernelError
 
@@ -84,13 +84,27 @@ def empty(shape: Sequence[int], dtype: str, like: Any = None) -> Any:
 
 
 class Program:
-    """A finished kernel, ready to launch."""
+    """A finished kernel, ready to launch. `chip` is the script's platform, or None for work that is no user's kernel."""
 
-    def __init__(self, kernel: _core.Kernel) -> None:
-        kernel.optimize()
-        self._kernel = kernel
-        self._executables: dict[str, _core.Executable] = {}
-        self._executable(_settings.current().isa)
+    def __init__(self, kernel: _core.Kernel, chip: str | None = None) -> None:
+        self.kernel = kernel
+        self._chip = chip
+        self._lowered: dict[str, _core.Kernel | KernelError] = {}
+        self._executables: dict[tuple[str, str | None], _core.Executable] = {}
+        self._executable(_settings.current().isa, None)
+
+    @property
+    def chip(self) -> str | None:
+        return self._chip and (_settings.current().chip or self._chip)
+
+    def lowered(self, chip: str) -> _core.Kernel | KernelError:
+        """The final stage, or the reason that the kernel has none."""
+        if chip not in self._lowered:
+            try:
+                self._lowered[chip] = _lowering.lowered(self.kernel, chip)
+            except KernelError as refusal:
+                self._lowered[chip] = refusal.with_traceback(None)
+        return self._lowered[chip]
 
     def launch(self, arguments: Sequence[Argument]) -> None:
         """Runs the kernel, or records it if a graph is being captured."""
@@ -102,12 +116,21 @@ class Program:
 
     def _run(self, arguments: Sequence[Argument]) -> None:
         settings = _settings.current()
-        self._executable(settings.isa).run(arguments, settings.threads, settings.poison, _write)
+        chip = self.chip if settings.lowered else None
+        if chip:
+            stage = self.lowered(chip)
+            _lowering.count_launch(self.kernel.name, stage if isinstance(stage, KernelError) else None)
+        self._executable(settings.isa, chip).run(arguments, settings.threads, settings.poison, _write)
 
-    def _executable(self, isa: str) -> _core.Executable:
-        executable = self._executables.get(isa)
+    def _executable(self, isa: str, chip: str | None) -> _core.Executable:
+        """Runs the final stage for `chip` if there is one, and else the kernel made quick."""
+        executable = self._executables.get((isa, chip))
         if executable is None:
-            executable = self._executables[isa] = _core.Executable(self._kernel, isa)
+            stage = self.lowered(chip) if chip else None
+            if not isinstance(stage, _core.Kernel):
+                stage = self.kernel.clone()
+                stage.optimize()
+            executable = self._executables[isa, chip] = _core.Executable(stage, isa)
         return executable
 
 

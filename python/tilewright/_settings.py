@@ -10,6 +10,10 @@ THREADS_VARIABLE = "TILEWRIGHT_THREADS"
 POISON_VARIABLE = "TILEWRIGHT_POISON"
 ISA_VARIABLE = "TILEWRIGHT_ISA"
 JOIN_TIMEOUT_VARIABLE = "TILEWRIGHT_JOIN_TIMEOUT"
+CHIP_VARIABLE = "TILEWRIGHT_CHIP"
+LOWERED_VARIABLE = "TILEWRIGHT_LOWERED"
+DUMP_PASSES_VARIABLE = "TILEWRIGHT_DUMP_PASSES"
+CHIPS = ("a2", "a3", "a5")
 MAX_THREADS = 1024
 
 
@@ -23,6 +27,12 @@ class Settings:
     """The instruction set of the kernels; empty for the best that the CPU has."""
     join_timeout: int
     """Seconds that ranks wait for the next one to arrive."""
+    chip: str = ""
+    """The chip to lower for; empty for the platform that the script names."""
+    lowered: bool = False
+    """Whether kernels run at the final stage."""
+    dump_passes: bool = False
+    """Whether lowering writes the IR to stderr after each pass."""
 
 
 _current: Settings | None = None
@@ -51,18 +61,28 @@ def override(**changes: Any) -> Iterator[Settings]:
 def from_environment() -> Settings:
     """The settings that the environment asks for now. A bad value raises `ValueError`."""
     threads = os.environ.get(THREADS_VARIABLE)
-    poison = os.environ.get(POISON_VARIABLE) or "0"
-    if poison not in ("0", "1"):
-        raise ValueError(f"{POISON_VARIABLE} must be 0 or 1, not {poison!r}")
     join_timeout = os.environ.get(JOIN_TIMEOUT_VARIABLE) or "60"
     if not (join_timeout.isdecimal() and 1 <= int(join_timeout) <= 86400):
         raise ValueError(f"{JOIN_TIMEOUT_VARIABLE} must be a number of seconds from 1 to 86400, not {join_timeout!r}")
+    chip = os.environ.get(CHIP_VARIABLE, "")
+    if chip and chip not in CHIPS:
+        raise ValueError(f"{CHIP_VARIABLE} must be one of {', '.join(CHIPS)}, not {chip!r}")
     return Settings(
         threads=parse_threads(threads, THREADS_VARIABLE) if threads else len(os.sched_getaffinity(0)),
-        poison=poison == "1",
+        poison=_switch(POISON_VARIABLE),
         isa=os.environ.get(ISA_VARIABLE, ""),
         join_timeout=int(join_timeout),
+        chip=chip,
+        lowered=_switch(LOWERED_VARIABLE),
+        dump_passes=_switch(DUMP_PASSES_VARIABLE),
     )
+
+
+def _switch(variable: str) -> bool:
+    value = os.environ.get(variable) or "0"
+    if value not in ("0", "1"):
+        raise ValueError(f"{variable} must be 0 or 1, not {value!r}")
+    return value == "1"
 
 
 def parse_threads(text: str, source: str) -> int:

@@ -1,9 +1,13 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/bindings.h"
+#include "ir/printer.h"
 #include "passes/assign_cores.h"
+#include "passes/lower.h"
 #include "passes/optimize.h"
+#include "passes/rewrite.h"
 
 namespace tilewright::bindings {
 
@@ -17,6 +21,19 @@ void bind_passes(nb::class_<KernelHandle>& kernel) {
       },
       nb::kw_only(), "chip"_a = CoreOptions().chip, "split"_a = false, "synchronise"_a = false,
       "reuse_memory"_a = false, "halve"_a = false, "one_lane"_a = false, "workspaces"_a = nb::tuple());
+  kernel.def("clone", [](const KernelHandle& self) { return KernelHandle{clone_kernel(*self.kernel)}; });
+  kernel.def(
+      "lower",
+      [](const KernelHandle& self, const std::string& chip, const std::optional<nb::callable>& dump) {
+        LowerOptions options;
+        if (dump) {
+          options.after_pass = [&](std::string_view pass, const Kernel& stage) {
+            (*dump)(std::string(pass), print_kernel(stage));
+          };
+        }
+        lower(*self.kernel, chip_named(chip, self.kernel->location), options);
+      },
+      "chip"_a, "dump"_a = nb::none());
   kernel.def("optimize", [](const KernelHandle& self) { optimize(*self.kernel); });
 }
 

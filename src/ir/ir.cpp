@@ -23,6 +23,10 @@ size_t Op::choice_index(std::string_view name) const {
   return static_cast<size_t>(std::ranges::find(choices, text(name)) - choices.begin());
 }
 
+void Op::choose_index(std::string_view name, size_t index) {
+  attribute(name) = std::string(info->attributes[attribute_index(*info, name)].choices[index]);
+}
+
 Value* Kernel::make_value(Type type, Region* region) {
   const auto id = static_cast<uint32_t>(values.size());
   values.push_back(std::make_unique<Value>(Value{.type = std::move(type), .region = region, .id = id}));

@@ -60,8 +60,13 @@ struct Op {
   [[nodiscard]] Enum choice(std::string_view name) const {
     return static_cast<Enum>(choice_index(name));
   }
+  template <typename Enum>
+  void choose(std::string_view name, Enum value) {
+    choose_index(name, static_cast<size_t>(value));
+  }
 
  private:
+  void choose_index(std::string_view name, size_t index);
   [[nodiscard]] size_t choice_index(std::string_view name) const;
 };
 

@@ -82,6 +82,7 @@ enum class CrossScope : uint8_t { Kind, Lanes, Group };
 enum class Core : uint8_t { Cube, Vector };
 enum class Family : uint8_t { None, Shared, Fragment };
 enum class LoopKind : uint8_t { Serial, Parallel, Pipelined };
+enum class Origin : uint8_t { Authored, Dialect, Ours };
 enum class CoreSet : uint8_t { All, Cube, Vector };
 
 /// What passes ask of an op, so that they need not list ops.

@@ -154,9 +154,10 @@ std::vector<OpInfo> make_table() {
 
   {.name = "alloc", .kind = K::Alloc, .operands = "sizes*", .infer = infer::alloc,
    .attributes = {dtype(), space(), integer("address", -1), word("family", {"none", "shared", "fragment"}),
-                  integer("copies", 1)},
+                  integer("copies", 1), origin()},
    .doc = "A new row-major buffer of undefined contents. With an `address`, those bytes of the core's `space`. For "
-          "placement, `family` narrows an undecided space, and room is kept for that many `copies`."},
+          "placement, `family` narrows an undecided space, and room is kept for that many `copies`. `origin` says who "
+          "chose the address."},
   {.name = "pin", .kind = K::Pin, .operands = "view", .infer = infer::one_view, .traits = kEffect,
    .attributes = {integer("address")}, .doc = "Asks placement to put the view's buffer at that byte of its space."},
   {.name = "slice", .kind = K::Slice, .operands = "view, offsets*, sizes*, valid*", .infer = infer::slice,
@@ -205,12 +206,13 @@ std::vector<OpInfo> make_table() {
   {.name = "continue", .kind = K::Continue, .operands = "", .infer = infer::loop_exit, .traits = kEffect,
    .doc = "Starts the innermost loop's next iteration."},
   {.name = "task", .kind = K::Task, .operands = "", .infer = infer::nothing, .traits = kEffect,
-   .attributes = {text("name")}, .regions = {0},
+   .attributes = {text("name"), origin()}, .regions = {0},
    .doc = "A unit of work. Tasks give the results of running in program order, and overlap where their memory does not."},
   {.name = "blocks", .kind = K::Blocks, .operands = "count", .infer = infer::one_integer, .traits = kEffect | kForks,
    .attributes = {text("name")}, .regions = {1},
    .doc = "Runs its region concurrently for each block number, and waits for them all."},
-  {.name = "cores", .kind = K::Cores, .operands = "", .infer = infer::nothing, .traits = kEffect | kForks, .regions = {0, 1},
+  {.name = "cores", .kind = K::Cores, .operands = "", .infer = infer::nothing, .traits = kEffect | kForks,
+   .attributes = {origin()}, .regions = {0, 1},
    .doc = "Runs the first region on a cube core and the second on two vector cores, given their lane, concurrently."},
   {.name = "mixed", .kind = K::Mixed, .operands = "", .infer = infer::nothing, .traits = kEffect | kForks, .regions = {1},
    .doc = "One text for a cube core and two vector cores, given their lane. `assign_cores` makes `cores` of it."},

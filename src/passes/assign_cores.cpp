@@ -14,16 +14,6 @@
 #include "passes/synchronise_workspaces.h"
 
 namespace tilewright {
-namespace {
-
-const Chip& chip_named(const std::string& name, const Location& location) {
-  if (const Chip* chip = find_chip(name)) return *chip;
-  std::string hint = "use one of:";
-  for (const Chip& chip : chips()) hint += concat(' ', chip.name);
-  throw Error({location, concat("there is no chip `", name, '`'), hint});
-}
-
-}  // namespace
 
 std::vector<int64_t> assign_cores(Kernel& kernel, const CoreOptions& options) {
   const Chip& chip = chip_named(options.chip, kernel.location);
@@ -45,7 +35,7 @@ std::vector<int64_t> assign_cores(Kernel& kernel, const CoreOptions& options) {
   simplify(kernel);  // Before placement: a buffer that nothing uses takes no room.
   for (Op* cores : ops_of_kind(kernel.body, OpKind::Cores)) {
     if (options.one_lane) silence_second_lane(kernel, *cores);
-    for (Region& region : cores->regions) place_buffers(region, chip, options.reuse_memory);
+    for (Region& region : cores->regions) place_buffers(region, chip, options.reuse_memory, Origin::Dialect);
   }
   return copies;
 }

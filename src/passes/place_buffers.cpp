@@ -146,7 +146,7 @@ void apply_pins(Region& region) {
   region.ops.remove_if([](const Op& op) { return op.kind() == OpKind::Pin; });
 }
 
-void place_buffers(Region& region, const Chip& chip, bool reuse) {
+void place_buffers(Region& region, const Chip& chip, bool reuse, Origin origin) {
   std::map<Space, Layout> by_space;
   for (Op* alloc : ops_of_kind(region, OpKind::Alloc)) {
     const Space space = alloc->result->type.space;
@@ -157,7 +157,11 @@ void place_buffers(Region& region, const Chip& chip, bool reuse) {
     Layout layout = end_to_end(unplaced, chip);
     if (reuse && top_of(layout) > capacity) layout = by_live_range(unplaced, region, chip, capacity);
     if (top_of(layout) > capacity) refuse(layout, space, chip, reuse);
-    for (const Buffer& buffer : layout) buffer.alloc->attribute("address") = buffer.address;
+    for (const Buffer& buffer : layout) {
+      if (buffer.is_pinned) continue;
+      buffer.alloc->attribute("address") = buffer.address;
+      buffer.alloc->choose("origin", origin);
+    }
   }
 }
 

@@ -56,6 +56,21 @@ Op& clone_op(Kernel& kernel, const Op& op, Point point, ValueMap& map) {
   return copy;
 }
 
+std::unique_ptr<Kernel> clone_kernel(const Kernel& kernel) {
+  auto copy = std::make_unique<Kernel>();
+  copy->name = kernel.name;
+  copy->location = kernel.location;
+  ValueMap map;
+  for (const auto& value : kernel.values) {
+    if (value->constant) map[value.get()] = copy->make_constant(value->type.dtype, *value->constant);
+  }
+  for (const Value* parameter : kernel.body.arguments) {
+    copy->body.arguments.push_back(clone_value(*copy, *parameter, &copy->body, map));
+  }
+  for (const Op& op : kernel.body.ops) clone_op(*copy, op, Point::end_of(copy->body), map);
+  return copy;
+}
+
 void move_op(std::list<Op>::iterator op, Point point) {
   point.region->ops.splice(point.next, op->parent->ops, op);
   op->parent = point.region;

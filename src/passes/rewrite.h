@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <unordered_map>
 #include <vector>
 
@@ -22,6 +23,9 @@ void replace_uses(Region& region, const ValueMap& map);
 Op& clone_op(Kernel& kernel, const Op& op, Point point, ValueMap& map);
 /// The same, but the regions of the copy are empty.
 Op& clone_shell(Kernel& kernel, const Op& op, Point point, ValueMap& map);
+
+/// A copy that shares nothing with the original.
+std::unique_ptr<Kernel> clone_kernel(const Kernel& kernel);
 
 /// Moves an op to `point`, which may be in another region.
 void move_op(std::list<Op>::iterator op, Point point);

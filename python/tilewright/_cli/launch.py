@@ -14,11 +14,25 @@ def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--poison", action="store_true", help="fill fresh memory and padding with NaN")
 
 
+def add_lowering_arguments(parser: argparse.ArgumentParser) -> None:
+    from tilewright import _settings
+
+    parser.add_argument("--chip", choices=_settings.CHIPS, help="the chip to lower for (default: the script's own)")
+    parser.add_argument("--dump-passes", action="store_true", help="write the IR to stderr after each pass")
+
+
 def export_settings(parser: argparse.ArgumentParser, options: argparse.Namespace) -> dict[str, str]:
     """Puts the settings options into the environment and returns those variables. A bad setting exits."""
     from tilewright import _settings
 
-    variables = {_settings.POISON_VARIABLE: "1"} if options.poison else {}
+    switches = {
+        "poison": _settings.POISON_VARIABLE,
+        "lowered": _settings.LOWERED_VARIABLE,
+        "dump_passes": _settings.DUMP_PASSES_VARIABLE,
+    }
+    variables = {variable: "1" for option, variable in switches.items() if getattr(options, option, False)}
+    if getattr(options, "chip", None):
+        variables[_settings.CHIP_VARIABLE] = options.chip
     try:
         if options.threads is not None:
             variables[_settings.THREADS_VARIABLE] = str(_settings.parse_threads(options.threads, "--threads"))

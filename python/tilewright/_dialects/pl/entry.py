@@ -76,7 +76,7 @@ class Entry:
         kernel = specialise(self.function, arguments, backend)
         written = kernel.written_parameters()
         outputs = [(position, value.name) for position, value in enumerate(kernel.parameters) if written[position]]
-        return _Variant(_runtime.Program(kernel), outputs)
+        return _Variant(_runtime.Program(kernel, "a5" if backend is BackendType.Ascend950 else "a3"), outputs)
 
 
 def takes_tensor(parameter: Parameter, argument: Any) -> bool:

@@ -170,7 +170,7 @@ class JitFunction:
                 )
             kernel = builder().finish()
         warn_of_unwritten_outputs(kernel, self._parameters, cells, assigned_names(function.node.body))
-        program = _runtime.Program(kernel)
+        program = _runtime.Program(kernel, options.chip())
         _last_compile_seconds = time.perf_counter() - started
         return program
 

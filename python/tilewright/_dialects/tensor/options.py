@@ -205,3 +205,7 @@ class _Platform:
 
 
 platform = _Platform()
+
+
+def chip() -> str:
+    return "a5" if platform.npuarch == "DAV_3510" else "a3"

@@ -88,7 +88,7 @@ def function(name: str, *args: Any) -> Iterator[None]:
             raise state.failure
         kernel = builder().finish()
     warn_of_unwritten_outputs(kernel, parameters, cells)
-    _latest = _Recording(parameters, _runtime.Program(kernel))
+    _latest = _Recording(parameters, _runtime.Program(kernel, options.chip()))
 
 
 def _parameter(position: int, tensor: Tensor, location: _core.Location) -> Parameter:

@@ -65,7 +65,7 @@ class JITKernel:
             workspaces=[position for position, each in enumerate(self.params) if "workspace" in each.name],
         )
         self.kernel_source = f"// Tilewright IR of `{func.__name__}`. This is not device code.\n{draft.kernel}"
-        self._program = _runtime.Program(draft.kernel)
+        self._program = _runtime.Program(draft.kernel, self.platform.lower())
 
     def _positions(self, given: Positions, option: str) -> list[int]:
         positions = [] if given is None else [given] if isinstance(given, int) else list(given)
