@@ -34,8 +34,8 @@ LoopBox::LoopBox(Builder& builder, const LoopGraph& graph, std::vector<Value*> t
       firsts_[id] = node.kind == Node::Kind::Outside ? node.value : graph.loops[node.index]->operands[0];
       continue;
     }
-    std::vector<Operand> operands;
-    for (const LoopGraph::Id input : node.inputs) operands.emplace_back(firsts_[input]);
+    std::vector<Operand> operands(node.inputs.size());
+    std::ranges::transform(node.inputs, operands.begin(), [&](LoopGraph::Id input) { return firsts_[input]; });
     builder_.location = node.location;
     firsts_[id] = builder_.emit(node.op->name, operands, node.attributes);
   }

@@ -35,8 +35,8 @@ std::vector<Candidate> candidates(std::span<Op* const> path) {
 
 /// The outermost branch around the statement that is inside the same loops, or else the statement.
 Op* outside_branches(std::span<Op* const> path, Op* statement) {
-  for (auto step = std::ranges::find(path, statement); step != path.begin() && !is_loop(**--step);) {
-    if ((*step)->kind() == OpKind::If) statement = *step;
+  for (auto step = std::ranges::find(path, statement); step != path.begin() && !is_loop(*step[-1]); --step) {
+    if (step[-1]->kind() == OpKind::If) statement = step[-1];
   }
   return statement;
 }

@@ -62,6 +62,7 @@ class JITKernel:
             synchronise=splits and PassConfigKey.TL_ASCEND_AUTO_CV_SYNC in enabled,
             reuse_memory=PassConfigKey.TL_ASCEND_MEMORY_PLANNING in enabled,
             halve=draft.threads == 2,
+            one_lane=draft.threads == 1,
             workspaces=[position for position, each in enumerate(self.params) if "workspace" in each.name],
         )
         self.kernel_source = f"// Tilewright IR of `{func.__name__}`. This is not device code.\n{draft.kernel}"
