@@ -84,7 +84,7 @@ def empty(shape: Sequence[int], dtype: str, like: Any = None) -> Any:
 
 
 class Program:
-    """A finished kernel, ready to launch. `chip` is the script's platform, or None for work that is no user's kernel."""
+    """A finished kernel, ready to launch. `chip` is the script's platform, or None for our own work."""
 
     def __init__(self, kernel: _core.Kernel, chip: str | None = None) -> None:
         self.kernel = kernel
