@@ -82,6 +82,10 @@ class Junction:
         return Deferred(self) if self._rebound else self.before
 
     def read(self, point: Point) -> Any:
+        if self._variable is None and self._loop_starts:
+            self._resolve_rebound()
+        if self._assumed is not UNBOUND:
+            return self._assumed
         if self._variable is None:
             inside_loop = any(start._point is point for start in self._loop_starts)
             arrivals = self._arrivals(inside_loop)
@@ -95,6 +99,17 @@ class Junction:
             value = emit("get", self._variable)
             value.name = self._name
             return self._like.with_ir(value) if isinstance(self._like, Staged) else self._dialect.scalar(value)
+
+    def _resolve_rebound(self) -> None:
+        """An iteration may end with what it began with, so working that out can read this junction again."""
+        pending, self._rebound = self._rebound, []
+        try:
+            arrivals = [(point, resolve(held)) for point, held in pending]
+        except KernelError:
+            self._rebound = pending
+            raise
+        for point, held in arrivals:
+            self.arrive(point, held)
 
     def _arrivals(self, inside_loop: bool) -> list[tuple[Point, Any]]:
         rebound = [(point, resolve(held)) for point, held in self._rebound]

@@ -37,6 +37,22 @@ def test_while_loops_and_yielding_branches():
     assert out[0] == 111
 
 
+def test_a_name_set_on_some_iterations_is_first_read_after_the_loops():
+    @pl.jit
+    def last_positive(x: pl.Tensor, out: pl.Out[pl.Tensor]):
+        found = -1
+        for row in pl.range(2):
+            for column in pl.range(3):
+                if x[row, column] > 0:
+                    found = 3 * row + column
+        out[0] = found
+
+    out = np.zeros(1, np.int32)
+    for x, expected in [([[0, 5, 0], [7, 0, 0]], 3), ([[0, 0, 0]] * 2, -1)]:
+        last_positive(np.int32(x), out)
+        assert out[0] == expected
+
+
 def test_scalar_division_truncates_and_literals_widen():
     @pl.jit
     def arithmetic(x: pl.Tensor, out: pl.Out[pl.Tensor]):

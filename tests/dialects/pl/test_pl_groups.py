@@ -56,5 +56,5 @@ def test_tiles_cross_between_cube_and_vector(normal, split):
 
 
 def test_a_slot_that_is_never_freed_stalls_the_ring(normal):
-    with pytest.raises(KernelError, match="(?i)deadlock"):
+    with pytest.raises(KernelError, match=r"(?i)deadlock"):
         run(round_trips(1, frees=False), normal(16, 16), normal(16, 16))
