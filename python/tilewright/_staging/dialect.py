@@ -54,6 +54,9 @@ class Dialect:
 class Loop(ABC):
     """What a `for` iterates to make a run-time loop. Any other iterable is unrolled."""
 
+    # False if the body is built once and runs exactly once. Its names are then not carried, and may change type.
+    carries_names = True
+
     @abstractmethod
     def stage(self, body: Callable[[Any], None]) -> None:
         """Opens the loop's regions, and inside calls `body` with the loop's target: once for each copy of it."""

@@ -205,7 +205,7 @@ class Statements(Expressions):
                 self._declare(node.target, target)
                 self._finish_iteration(node)
 
-        with iterable.around(node), self._run_time_loop(node):
+        with iterable.around(node), self._run_time_loop(node, iterable.carries_names):
             iterable.stage(body)
         return None
 
@@ -233,10 +233,10 @@ class Statements(Expressions):
         return self.execute(node.orelse)
 
     @contextlib.contextmanager
-    def _run_time_loop(self, node: ast.For | ast.While) -> Iterator[None]:
+    def _run_time_loop(self, node: ast.For | ast.While, carries_names: bool = True) -> Iterator[None]:
         if node.orelse:
             raise KernelError("a run-time loop cannot have an `else`", "set a flag in the loop, and test it after")
-        junctions = self._junctions(node.body)
+        junctions = self._junctions(node.body) if carries_names else {}
         before_loop = builder().mark()
         for junction in junctions.values():
             junction.enter_loop(before_loop)
