@@ -110,6 +110,37 @@ def test_a_name_may_be_both_moved_into_and_rebound():
         assert out.tolist() == [factor] * 4
 
 
+def test_a_loop_of_one_iteration_may_change_a_type():
+    @pypto.jit
+    def kernel(x: Tensor(), out: Tensor()):
+        moved, late = x + 1, pypto.tensor()
+        for _ in pypto.loop(1):
+            x = x.reshape([2, 2])
+            moved[:] = moved.reshape([2, 2])
+        for _ in pypto.loop(2):
+            late = x * moved
+        out[:] = late
+
+    out = torch.zeros(2, 2)
+    kernel(torch.arange(4.0), out)
+    assert out.tolist() == [[0, 2], [6, 12]]
+
+
+def test_a_carried_view_leaves_its_source_alone():
+    @pypto.jit
+    def kernel(x: Tensor(), out: Tensor()):
+        row = x[0:1]
+        for step in pypto.loop(2):
+            row[0:, step:] = pypto.zeros(1, 1)
+            if step == 1:
+                row = row + 1
+        out[:] = row
+
+    x, out = torch.ones(2, 3), torch.zeros(1, 3)
+    kernel(x, out)
+    assert (x.sum().item(), out.tolist()) == (6, [[1, 1, 2]])
+
+
 def test_views_are_snapshots():
     @pypto.jit
     def kernel(x: Tensor(), out: Tensor()):

@@ -43,6 +43,29 @@ def test_positions_and_products(agrees):
         agrees(lambda x, descending=descending: x.topk(7, -1, descending), (values[:, :7], order[:, :7].int()), x)
 
 
+def test_sort_records(agrees):
+    def records(x, first):
+        values, order = x.sort(descending=True)
+        return torch.stack([values.view(torch.int32), order.int() + first], -1).flatten(1)
+
+    def bits(x):
+        return pypto.view(x, dtype=pypto.DT_INT32)
+
+    x = torch.randn(3, 40)
+    agrees(lambda x: bits(x.sort32(100)), torch.cat([records(x[:, :32], 100), records(x[:, 32:], 132)], 1), x)
+    agrees(lambda x: bits(x.sort32().mrgsort(32)), records(x, 0), x)
+
+
+def test_hifloat8_travels_as_uint8():
+    @pypto.jit
+    def widen(x: pypto.Tensor([], pypto.DT_HF8), out: pypto.Tensor()):
+        out[:] = pypto.cast(x, pypto.DT_FP32)
+
+    out = torch.empty(3, device="npu")
+    widen(torch.tensor([0x00, 0x08, 0x88], dtype=torch.uint8).npu(), out)
+    assert out.tolist() == [0, 1, -1]
+
+
 def test_reductions_skip_padding(agrees):
     def ragged(x):
         part = pypto.view(x, [4, 16], [0, 2], valid_shape=[4, 3])

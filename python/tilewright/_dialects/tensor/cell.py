@@ -75,7 +75,7 @@ class Cell:
         if self._loans:
             self._keep_snapshot()
             for loop in self.compilation.loops:
-                if loop.opened_at > self._assigned_at:
+                if loop.repeats and loop.opened_at > self._assigned_at:
                     loop.at_end[self] = self._keep_snapshot
         return self._held if self.pinned else emit("get", self._held)
 
@@ -87,7 +87,7 @@ class Cell:
 
     def assign(self, source: Cell) -> None:
         """Takes the value, shape and valid shape of `source`."""
-        value, loops = source.read(), self.compilation.loops
+        value, loops = source.read(), [loop for loop in self.compilation.loops if loop.repeats]
         changes_type = (value.type.dtype, value.type.shape) != (self.type.dtype, self.type.shape)
         if changes_type and loops and self._assigned_at < loops[-1].opened_at < self.read_at:
             raise KernelError(
@@ -136,6 +136,7 @@ class Cell:
 
     def _copy_loans(self) -> None:
         for loan in self._loans:
+            self.was_reassigned = True
             with at(loan.point):
                 emit("set", loan.variable, emit("copy", loan.value))
         self._loans.clear()

@@ -34,6 +34,7 @@ class OpenLoop:
     """A `pypto.loop` whose body is being built."""
 
     index: SymbolicScalar
+    repeats: bool
     start: Any
     stop: Any
     step: Any

@@ -26,6 +26,11 @@ def block() -> Iterator[None]:
         compilation.block = outer
 
 
+def _runs_once(start: SymbolicScalar, stop: SymbolicScalar, step: SymbolicScalar) -> bool:
+    span = stop - start
+    return span.is_concrete() and step.is_concrete() and 0 < span.concrete() <= step.concrete()
+
+
 class _Loop(Loop):
     """One counted loop for each factor, each over as many whole groups as still fit."""
 
@@ -42,10 +47,11 @@ class _Loop(Loop):
         self._index_name = f"loop_idx_{hints.get('idx_name') or len(current().loops)}"
         self._kind = "parallel" if hints.get("parallel") else "serial"
         self._location = user_location()
+        self.carries_names = self._factors != [1] or not _runs_once(self._start, self._stop, self._step)
 
     def stage(self, body: Callable[[Any], None]) -> None:
         for section in self._sections():
-            with self._opened(*section) as target, self._task(*section), block():
+            with self._opened(*section) as target, self._task(), block():
                 body(target)
 
     def __iter__(self) -> Iterator[Any]:
@@ -60,7 +66,7 @@ class _Loop(Loop):
                 with self._opened(*section) as target:
                     paths = compilation.loops[-1].paths = Paths()
                     while paths.remain:
-                        with paths.run(), self._task(*section), block():
+                        with paths.run(), self._task(), block():
                             yield target
         except GeneratorExit:
             compilation.failure = compilation.failure or KernelError(
@@ -88,7 +94,7 @@ class _Loop(Loop):
             counter.name = self._index_name
             index = SymbolicScalar(counter)
             bounds = (start, stop, stride) if compilation.older_rules else (self._start, self._stop, self._step)
-            loop = OpenLoop(index, *bounds)
+            loop = OpenLoop(index, not _runs_once(start, stop, stride), *bounds)
             compilation.loops.append(loop)
             size = factor if compilation.older_rules else int(stride) if stride.is_concrete() else stride
             try:
@@ -99,10 +105,10 @@ class _Loop(Loop):
             check()
 
     @contextlib.contextmanager
-    def _task(self, start: SymbolicScalar, stop: SymbolicScalar, factor: int) -> Iterator[None]:
+    def _task(self) -> Iterator[None]:
         """Each iteration of the outermost loop that may repeat is a task."""
-        compilation, repeats = current(), stop - start > self._step * factor
-        if compilation.in_task or (repeats.is_concrete() and not repeats):
+        compilation = current()
+        if compilation.in_task or not compilation.loops[-1].repeats:
             yield
             return
         compilation.in_task = True

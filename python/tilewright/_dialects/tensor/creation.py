@@ -129,7 +129,4 @@ def _fractions(count: int, key: int, stream: int, bits: int) -> Value:
 
 def _in_turn(columns: Sequence[Value], count: int) -> Value:
     """The first `count` elements that come of taking one from each column in turn."""
-    table = views.allocate([views.extents(columns[0])[0], len(columns)], columns[0].type.dtype)
-    for position, column in enumerate(columns):
-        emit("copy", column, into=views.narrowed(table, 1, position, 1))
-    return views.window(views.flattened(table), [count])
+    return views.window(views.flattened(views.joined(columns, 1)), [count])

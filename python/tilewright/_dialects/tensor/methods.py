@@ -29,7 +29,7 @@ _FORWARDED: dict[ModuleType, str] = {
     matrices: "matmul",
     movement: "clone expand_clone fillpad gathermask move pad reshape transpose unsqueeze view",
     quantization: "quant_mx",
-    reductions: "amax amin argmax argmin cumprod cumsum sum topk var",
+    reductions: "amax amin argmax argmin cumprod cumsum mrgsort sort32 sum topk var",
 }
 
 

@@ -10,7 +10,7 @@ from tilewright._core import Value
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._dialects.tensor import views
 from tilewright._dialects.tensor.cell import Cell
-from tilewright._dialects.tensor.compilation import bad_type, bad_value, current, emit
+from tilewright._dialects.tensor.compilation import bad_type, bad_value, emit
 from tilewright._dialects.tensor.operands import (
     Number,
     alike,
@@ -26,7 +26,6 @@ from tilewright._dialects.tensor.operands import (
 )
 from tilewright._dialects.tensor.scalar import SymInt, constant, symbolic
 from tilewright._dialects.tensor.tensor import Tensor
-from tilewright._staging import at
 
 # For each pattern of `gathermask`: the size of a group, and which of its elements is kept.
 _GATHER_PATTERNS = {1: (2, 0), 2: (2, 1), 3: (4, 0), 4: (4, 1), 5: (4, 2), 6: (4, 3), 7: (1, 0)}
@@ -93,8 +92,7 @@ def move(target: Tensor, other: Tensor) -> None:
     if tensor_argument(other) is target:
         return
     if target.is_empty():
-        with at(current().start):
-            target.bind(Cell(views.allocate([size or 1 for size in other.ir_type.shape], other.ir_type.dtype)))
+        target.bind(Cell(other.ir))
     if not target.cell.pinned:
         target.cell.assign(other.cell)
         target.bind(target.cell, other.declared_shape)
@@ -168,20 +166,7 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     if not isinstance(tensors, Sequence) or not tensors:
         raise bad_type("`concat` takes a list of at least one tensor", "call `concat([a, b], dim)`")
     parts = alike(*map(tensor_argument, tensors))
-    return Tensor.of(_joined(parts, axis_argument(dim, tensors[0].dim)))
-
-
-def _joined(parts: Sequence[Value], axis: int) -> Value:
-    shapes = [part.type.shape for part in parts]
-    if len({(len(shape), *views.replaced(shape, axis)) for shape in shapes}) > 1:
-        raise bad_value(f"tensors of shapes {shapes} cannot be joined on axis {axis}", "the other axes must agree")
-    sizes, starts = [views.extents(part)[axis] for part in parts], [0]
-    for size in sizes:
-        starts.append(emit("add", starts[-1], size))  # type: ignore[arg-type]
-    result = views.allocate(views.replaced(views.extents(parts[0]), axis, starts[-1]), parts[0].type.dtype)
-    for part, start, size in zip(parts, starts, sizes, strict=False):
-        emit("pad", part, 0, into=views.narrowed(result, axis, start, size))
-    return views.with_valid(result, views.replaced(views.valid_extents(parts[0]), axis, starts[-1]))
+    return Tensor.of(views.joined(parts, axis_argument(dim, tensors[0].dim)))
 
 
 def _filler(x: Value, mode: str, value: Number) -> Value:
@@ -239,7 +224,7 @@ def gathermask(input: Tensor, pattern_mode: int) -> Tensor:
 def interleave(input: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
     """Alternates the elements of the last axes, and gives the two halves of that."""
     rank = tensor_argument(input).dim
-    pairs = _joined([views.unsqueezed(each, rank) for each in alike(input, other)], rank)
+    pairs = views.joined([views.unsqueezed(each, rank) for each in alike(input, other)], rank)
     *outer, last = input.shape
     stream = views.reshaped(pairs, [*outer, 2 * last])
     first, second = (Tensor.of(emit("copy", views.narrowed(stream, rank - 1, start, last))) for start in (0, last))
@@ -248,5 +233,5 @@ def interleave(input: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
 
 def deinterleave(input: Tensor, other: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """The even and the odd elements of the last axis, which `other` continues."""
-    stream = read(input) if other is None else _joined(alike(input, other), input.dim - 1)
+    stream = read(input) if other is None else views.joined(alike(input, other), input.dim - 1)
     return Tensor.of(_every(stream, 2, 0)), Tensor.of(_every(stream, 2, 1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from tilewright._core import Value
@@ -21,6 +22,8 @@ from tilewright._dialects.tensor.operands import (
 from tilewright._dialects.tensor.scalar import constant
 from tilewright._dialects.tensor.tensor import Tensor
 from tilewright._staging import builder
+
+_SORT_GROUP = 32
 
 
 def _reduced(op: str, x: Value, dim: int, keepdim: bool) -> Value:
@@ -110,3 +113,33 @@ def topk(
     order = emit("argsort", x, axis=last, descending=int(largest))
     positions = emit("copy", views.narrowed(order, last, 0, count))
     return Tensor.of(emit("gather", x, positions, axis=last)), Tensor.of(positions)
+
+
+def sort32(input: Tensor, index: int | None = None) -> Tensor:
+    """Sorts each 32 elements downward, into records: the value, then the bits of its position counted from `index`."""
+    x, last = _fp32(input), input.dim - 1
+    *outer, width = views.extents(x)
+    groups = -(-constant(input.shape[last], "the sorted axis") // _SORT_GROUP)
+    padded = emit("pad", views.window(x, [*outer, groups * _SORT_GROUP]), -math.inf)
+    keys = views.reshaped(padded, [*outer, groups, _SORT_GROUP])
+    order = emit("argsort", keys, descending=1)
+    firsts = views.along(views.counting(groups, "i32", index or 0, _SORT_GROUP), 0, 2)
+    fields = emit("gather", keys, order), emit("bitcast", emit("add", order, firsts), dtype="f32")
+    records = views.flattened(views.joined([views.unsqueezed(each, last + 2) for each in fields], last + 2), last)
+    *valid, valid_width = views.valid_extents(x)
+    return Tensor.of(views.window(records, [*outer, 2 * width], valid=[*valid, emit("mul", valid_width, 2)]))
+
+
+def mrgsort(input: Tensor, mergesize: int) -> Tensor:
+    """Merges the sorted runs of records in each row into one."""
+    x, last = _fp32(input), input.dim - 1
+    *outer, width = input.shape
+    records = views.reshaped(x, [*outer, width // 2, 2])
+    order = emit("argsort", views.narrowed(records, last + 1, 0, 1), axis=last, descending=1)
+    return Tensor.of(views.flattened(emit("gather", records, order, axis=last), last))
+
+
+def _fp32(input: Tensor) -> Value:
+    if tensor_argument(input).dtype is not DataType.FP32:
+        raise bad_type(f"sort records hold FP32, got {input.dtype.name}", "convert the tensor with `pypto.cast`")
+    return read(input)

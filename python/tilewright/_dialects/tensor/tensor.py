@@ -85,6 +85,8 @@ class Tensor(Staged):
     def cell(self) -> Cell:
         compilation = current()
         if self._cell is None or self._cell.compilation is not compilation:
+            if self.host is not None:
+                raise bad_value(f"{self._subject} is not a parameter of this kernel", "pass it to `pypto.function`")
             if not self._is_allocatable():
                 raise bad_value(
                     f"{self._subject} has no value yet",
@@ -111,7 +113,7 @@ class Tensor(Staged):
 
     @property
     def ir_type(self) -> Type:
-        return self.cell.type
+        return Type(self._dtype.ir_name, [0]) if self.is_empty() else self.cell.type
 
     @property
     def was_reassigned(self) -> bool:
@@ -121,7 +123,7 @@ class Tensor(Staged):
         return self is other
 
     def with_ir(self, ir: Value) -> Tensor:
-        return Tensor.holding(Cell(ir, self.cell.pinned), self.format)
+        return self.viewed_as(ir) if self.cell.borrows else Tensor.holding(Cell(ir, self.cell.pinned), self.format)
 
     def suggest_name(self, name: str) -> None:
         self.name = self.name or name

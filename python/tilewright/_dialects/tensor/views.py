@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilewright._core import Value
-from tilewright._dialects.tensor.compilation import emit
+from tilewright._dialects.tensor.compilation import bad_value, emit
 
 
 def rank(view: Value) -> int:
@@ -66,8 +66,9 @@ def reshaped(view: Value, sizes: Sequence[Any]) -> Value:
     return emit("reshape", view, list(sizes))
 
 
-def flattened(view: Value) -> Value:
-    return reshaped(view, [product(extents(view))])
+def flattened(view: Value, first_axis: int = 0) -> Value:
+    sizes = extents(view)
+    return reshaped(view, [*sizes[:first_axis], product(sizes[first_axis:])])
 
 
 def unsqueezed(view: Value, axis: int) -> Value:
@@ -93,3 +94,17 @@ def along(vector: Value, axis: int, target_rank: int) -> Value:
 
 def converted(view: Value, dtype: str, **attributes: Any) -> Value:
     return view if view.type.dtype == dtype else emit("cast", view, dtype=dtype, **attributes)
+
+
+def joined(parts: Sequence[Value], axis: int) -> Value:
+    shapes = [part.type.shape for part in parts]
+    if len({(len(shape), *replaced(shape, axis)) for shape in shapes}) > 1:
+        raise bad_value(f"tensors of shapes {shapes} cannot be joined on axis {axis}", "the other axes must agree")
+    sizes = [extents(part)[axis] for part in parts]
+    starts: list[Any] = [0]
+    for size in sizes:
+        starts.append(emit("add", starts[-1], size))
+    result = allocate(replaced(extents(parts[0]), axis, starts[-1]), parts[0].type.dtype)
+    for part, start, size in zip(parts, starts, sizes, strict=False):
+        emit("pad", part, 0, into=narrowed(result, axis, start, size))
+    return with_valid(result, replaced(valid_extents(parts[0]), axis, starts[-1]))

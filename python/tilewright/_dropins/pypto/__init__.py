@@ -42,7 +42,7 @@ from .operator import *
 from .pass_config import *
 from .platform import platform
 from .runtime import RunMode, set_verify_golden_data
-from .symbolic_scalar import SymbolicScalar
+from .symbolic_scalar import SymbolicScalar, SymInt
 from .tensor import Tensor
 
 globals().update(_DT_CONSTANTS)
