@@ -1,6 +1,8 @@
 """Calls, the compile cache, control flow and the meaning of views."""
 
 import importlib
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pypto
@@ -252,3 +254,9 @@ def test_submodules_keep_the_names_that_share_theirs():
     assert importlib.import_module("pypto.tensor").TensorAnnotation is type(Tensor[[2], pypto.DT_FP16])
     assert importlib.import_module("pypto.op.matmul").matmul is pypto.op.matmul is pypto.matmul
     assert pypto.tensor is Tensor
+
+
+@pytest.mark.parametrize("example", ["ragged_batch.py", "attention.py"])
+def test_examples(example, capsys):
+    runpy.run_path(str(Path(__file__).parents[3] / "examples" / "tensor" / example), run_name="__main__")
+    assert "matches torch" in capsys.readouterr().out

@@ -192,6 +192,11 @@ def test_paged_gathers(agrees):
     agrees(lambda *each: pypto.experimental.gather_in_ub(*each, 2, -2), expected, *inputs)
     agrees(lambda *each: pypto.experimental.gather_in_l1(*each, 2, 3, True, False), expected[:, :3], *inputs)
 
+    def from_a_short_view(cache, *tables):
+        return pypto.experimental.gather_in_ub(pypto.view(cache, [2, 3], [0, 1]), *tables, 2, -2)
+
+    agrees(from_a_short_view, expected[:, 1:], *inputs)
+
 
 def test_stores(agrees):
     def build(x):

@@ -167,6 +167,16 @@ def one_hot(input: Tensor, num_classes: int) -> Tensor:
     return Tensor.of(emit("cast", emit("eq", labels, views.counting(classes, "i64")), dtype="i64"))
 
 
+def _rows_onward(cache: Tensor) -> Value:
+    """A view says only where a paged cache starts and how wide it is. Its rows run to the end of the source."""
+    if cache.cut_from is None:
+        return cache.ir
+    source, offsets = cache.cut_from
+    rows = _rows_onward(source)
+    height = emit("sub", views.extents(rows)[0], offsets[0])
+    return views.window(rows, [height, cache.shape[1]], offsets, [height, cache.valid_shape[1]])
+
+
 def _paged_rows(cache: Value, indices: Tensor, block_table: Tensor, block_size: int) -> Value:
     tokens, table = (views.squeezed(_indices(each, 2), 0) for each in (indices, block_table))
     tokens = views.converted(tokens, "i64")
@@ -178,7 +188,7 @@ def gather_in_ub(param: Tensor, indices: Tensor, block_table: Tensor, block_size
     """The rows of a paged cache that hold the given tokens."""
     if tensor_argument(param).dim != 2 or axis_argument(axis, 2) != 0:
         raise bad_value(f"cannot gather on axis {axis} of shape {param.shape}", "give two axes, and `axis=-2`")
-    return Tensor.of(_paged_rows(param.ir, indices, block_table, block_size))
+    return Tensor.of(_paged_rows(_rows_onward(param), indices, block_table, block_size))
 
 
 def gather_in_l1(
@@ -187,4 +197,4 @@ def gather_in_l1(
     """As `gather_in_ub`, for the first `size` columns. The two flags tell the chip how `matmul` will use the rows."""
     if tensor_argument(src).dim != 2:
         raise bad_value(f"cannot gather rows of shape {src.shape}", "give two axes")
-    return Tensor.of(_paged_rows(views.narrowed(src.ir, 1, 0, size), indices, block_table, block_size))
+    return Tensor.of(_paged_rows(views.narrowed(_rows_onward(src), 1, 0, size), indices, block_table, block_size))

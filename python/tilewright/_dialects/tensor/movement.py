@@ -45,11 +45,13 @@ def view(
         return _reinterpreted(input, dtype_argument(dtype))
     sizes = fixed_shape(per_axis(shape, rank, "the shape"), "a view")
     source, starts = input.ir, per_axis(offsets, rank, "the offsets")
-    if not valid_shape:
-        return input.viewed_as(views.window(source, sizes, starts))
-    # An explicit valid shape replaces the source's, so only the source's shape still bounds it.
-    whole = views.with_valid(source, views.extents(source))
-    return input.viewed_as(views.window(whole, sizes, starts, per_axis(valid_shape, rank, "valid_shape")))
+    valid = per_axis(valid_shape, rank, "valid_shape") if valid_shape else []
+    if valid:
+        # An explicit valid shape replaces the source's, so only the source's shape still bounds it.
+        source = views.with_valid(source, views.extents(source))
+    result = input.viewed_as(views.window(source, sizes, starts, valid))
+    result.cut_from = input, starts
+    return result
 
 
 def _reinterpreted(input: Tensor, dtype: str) -> Tensor:

@@ -41,6 +41,8 @@ class Tensor(Staged):
         self.ori_shape = ori_shape
         # The torch tensor behind a result of `from_torch`.
         self.host: Any = None
+        # For a result of `view`: the tensor that it is cut from, and its offsets there.
+        self.cut_from: tuple[Tensor, Sequence[Any]] | None = None
         self._dtype = dtype or DataType.FP32
         # Each axis is an int, a SymbolicScalar, a marker of an annotation, or None if the IR must be asked.
         self._shape = [_declared_extent(each) for each in shape or ()]
@@ -73,7 +75,7 @@ class Tensor(Staged):
 
     def bind(self, cell: Cell, sizes: Sequence[Any] = ()) -> None:
         """Makes this tensor stand for `cell`. `sizes` names its dynamic extents, so that arithmetic on them cancels."""
-        self._cell = cell
+        self._cell, self.cut_from = cell, None
         self._dtype = DataType.from_ir_name(cell.type.dtype)
         self._shape = [sizes[axis] if size is None and sizes else size for axis, size in enumerate(cell.type.shape)]
 
