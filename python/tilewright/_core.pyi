@@ -146,6 +146,8 @@ class Array:
     def shape(self) -> tuple[int, ...]: ...
     @property
     def contiguous(self) -> bool: ...
+    @property
+    def address(self) -> int: ...
     def flattened(self) -> Array:
         """The same memory with one axis. The array is contiguous."""
 
@@ -203,6 +205,9 @@ class Rank:
     def add_threads(self, change: int) -> None:
         """Counts further threads that act for this rank. It is stuck only when all of them are in a wait."""
 
+    def check_world(self) -> None:
+        """Raises `KernelError` if a rank has failed or died."""
+
     def leave(self) -> None: ...
     def fail(self, reason: str) -> None:
         """Leaves, and makes the waits of the other ranks fail with `reason`."""
@@ -215,6 +220,7 @@ class Executable:
         threads: int,
         poison: bool,
         print: Callable[[str], object],
+        rank: Rank | None = None,
     ) -> None: ...
 
 class OpInfo:

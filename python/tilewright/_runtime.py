@@ -9,6 +9,7 @@ from typing import Any
 from tilewright import _core, _lowering, _settings
 from tilewright._device import capture
 from tilewright._errors import KernelError
+from tilewright._ranks import binding
 
 Argument = _core.Array | bool | int | float
 
@@ -116,11 +117,12 @@ class Program:
 
     def _run(self, arguments: Sequence[Argument]) -> None:
         settings = _settings.current()
+        rank = binding.for_launch(arguments)
         chip = self.chip if settings.lowered else None
         if chip:
             stage = self.lowered(chip)
             _lowering.count_launch(self.kernel.name, stage if isinstance(stage, KernelError) else None)
-        self._executable(settings.isa, chip).run(arguments, settings.threads, settings.poison, _write)
+        self._executable(settings.isa, chip).run(arguments, settings.threads, settings.poison, _write, rank)
 
     def _executable(self, isa: str, chip: str | None) -> _core.Executable:
         """Runs the final stage for `chip` if there is one, and else the kernel made quick."""

@@ -8,6 +8,7 @@
 
 #include "bindings/bindings.h"
 #include "bindings/literal.h"
+#include "ranks/rank.h"
 #include "tile/tile_op.h"
 #include "vm/executable.h"
 #include "vm/view.h"
@@ -116,7 +117,8 @@ Argument argument_from(const Executable& executable, size_t index, nb::handle gi
   return convert(literal_bits(*literal), own_dtype(*literal), dtype);
 }
 
-void run(const Executable& executable, nb::handle given, int threads, bool poison, nb::handle print) {
+void run(const Executable& executable, nb::handle given, int threads, bool poison, nb::handle print,
+         ranks::Rank* rank) {
   // Holding the arrays here keeps their memory alive whatever other threads do meanwhile.
   const nb::tuple held(given);
   std::vector<Argument> arguments;
@@ -131,6 +133,7 @@ void run(const Executable& executable, nb::handle given, int threads, bool poiso
             print(nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
           },
       .poll = check_signals,
+      .rank = rank,
   };
   const nb::gil_scoped_release released;
   executable.run(arguments, options);
@@ -149,6 +152,7 @@ void bind_engine(nb::module_& module) {
       .def_prop_ro("dtype", [](const Array& self) { return name_of(self.argument.tile.dtype); })
       .def_prop_ro("shape", shape_tuple)
       .def_prop_ro("contiguous", is_contiguous)
+      .def_prop_ro("address", [](const Array& self) { return reinterpret_cast<uintptr_t>(self.argument.tile.data); })
       .def("flattened", flattened);
   nb::class_<Executable>(module, "Executable")
       .def(
@@ -157,7 +161,7 @@ void bind_engine(nb::module_& module) {
             new (self) Executable(*kernel.kernel, isa);
           },
           "kernel"_a, "isa"_a = "")
-      .def("run", run, "arguments"_a, "threads"_a, "poison"_a, "print"_a);
+      .def("run", run, "arguments"_a, "threads"_a, "poison"_a, "print"_a, "rank"_a.none() = nb::none());
   module.def("supported_isas", supported_isas);
 }
 

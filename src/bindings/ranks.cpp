@@ -53,7 +53,7 @@ Comparison parse_comparison(std::string_view name) {
 
 int64_t wait(Rank& self, int64_t offset, int64_t value, std::string_view until, int width, std::optional<int> writer,
              std::string_view purpose) {
-  return self.wait({offset, width}, parse_comparison(until), value, writer, purpose, check_signals);
+  return self.wait({offset, width}, {parse_comparison(until), value}, writer, purpose, check_signals);
 }
 
 }  // namespace
@@ -87,6 +87,7 @@ void bind_ranks(nb::module_& module) {
           "purpose"_a = "a barrier", Unlocked())
       .def(
           "add_threads", [](Rank& self, int change) { self.waiting().add_threads(change); }, "change"_a)
+      .def("check_world", [](Rank& self) { self.waiting().check_world(); })
       .def("leave", &Rank::leave, Unlocked())
       .def("fail", &Rank::fail, "reason"_a, Unlocked());
 }

@@ -69,6 +69,13 @@ enum class OpKind : uint8_t {
   SetCrossFlag,
   WaitCrossFlag,
   SyncAll,
+  // Other ranks.
+  Rank,
+  Ranks,
+  RemotePut,
+  RemoteGet,
+  Notify,
+  Await,
   // Debugging.
   Print,
   Assert,
@@ -103,6 +110,8 @@ enum Trait : uint16_t {
   kSynchronises = 1 << 6,
   /// Its regions run on other cores, each with a private copy of the variables.
   kForks = 1 << 7,
+  /// One of its views is a window: it lies in the symmetric heap, and stands for the same offset on a peer.
+  kRemote = 1 << 8,
 };
 
 enum class DTypes : uint8_t { Any, Numbers, Floats, Integers, IntegersOrBool };

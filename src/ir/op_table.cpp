@@ -238,6 +238,23 @@ std::vector<OpInfo> make_table() {
   {.name = "sync_all", .kind = K::SyncAll, .operands = "", .infer = infer::nothing, .traits = kEffect | kSynchronises,
    .attributes = {word("cores", {"all", "cube", "vector"})}, .doc = "A barrier across those cores of every block."},
 
+  {.name = "rank", .kind = K::Rank, .operands = "", .infer = infer::world, .doc = "This rank's number, from 0, as i32."},
+  {.name = "ranks", .kind = K::Ranks, .operands = "", .infer = infer::world, .doc = "How many ranks there are, as i32."},
+  {.name = "remote_put", .kind = K::RemotePut, .operands = "view, peer", .infer = infer::transfer,
+   .traits = kEffect | kRemote | kNeedsInto | kReadsInto, .dtypes = Numbers,
+   .attributes = {word("combine", {"replace", "add"})},
+   .doc = "Copies, or atomically adds, the view to the peer's side of the window `into`, which has its shape. Only "
+          "what is valid in both moves. The peer may be this rank."},
+  {.name = "remote_get", .kind = K::RemoteGet, .operands = "window, peer", .infer = infer::transfer,
+   .traits = kEffect | kRemote | kNeedsInto, .doc = "Copies the peer's side of the window to `into`, as `remote_put` does."},
+  {.name = "notify", .kind = K::Notify, .operands = "value, peer, indices*", .infer = infer::notify,
+   .traits = kEffect | kRemote | kSynchronises | kNeedsInto | kReadsInto, .attributes = {word("update", {"set", "add"})},
+   .doc = "Atomically changes one i32 or i64 on the peer's side of the window `into`, after this core's earlier writes."},
+  {.name = "await", .kind = K::Await, .operands = "window, value, indices*", .infer = infer::await,
+   .traits = kEffect | kRemote | kSynchronises, .attributes = {word("until", {"ge", "eq", "ne"})},
+   .doc = "Holds this core until one element on this rank's side of the window compares so with the value. What "
+          "preceded the `notify` ops that it saw is then visible."},
+
   {.name = "print", .kind = K::Print, .operands = "values...", .infer = infer::print, .traits = kEffect,
    .attributes = {text("format")},
    .doc = "Prints each scalar, or valid box, by the next printf conversion of `format`. `%s` suits any value."},

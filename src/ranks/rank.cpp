@@ -1,23 +1,10 @@
 #include "ranks/rank.h"
 
+#include <thread>
+
 #include "ir/diagnostic.h"
 
 namespace tilewright::ranks {
-namespace {
-
-/// Calls `action` with the cell as an atomic of its own width.
-template <class Action>
-int64_t with_atomic(std::byte* address, Cell cell, Action action) {
-  if (cell.bytes == sizeof(int32_t)) return action(std::atomic_ref(*reinterpret_cast<int32_t*>(address)));
-  return action(std::atomic_ref(*reinterpret_cast<int64_t*>(address)));
-}
-
-bool holds(int64_t actual, Comparison comparison, int64_t value) {
-  if (comparison == Comparison::AtLeast) return actual >= value;
-  return (actual == value) == (comparison == Comparison::Equal);
-}
-
-}  // namespace
 
 Rank::Rank(std::shared_ptr<Segment> segment, int index)
     : segment_(std::move(segment)),
@@ -80,11 +67,15 @@ std::byte* Rank::locate(int64_t peer, int64_t offset, int64_t bytes) const {
   return segment_->heap(static_cast<int>(peer)) + offset;
 }
 
-std::byte* Rank::locate(int64_t peer, Cell cell) const {
+void Rank::check_cell(Cell cell) const {
   if ((cell.bytes != sizeof(int32_t) && cell.bytes != sizeof(int64_t)) || cell.offset % cell.bytes != 0) {
     throw Fault(concat("a signal cannot have ", cell.bytes, " bytes at offset ", cell.offset),
                 "use an integer of 4 or 8 bytes, aligned to its size");
   }
+}
+
+std::byte* Rank::locate(int64_t peer, Cell cell) const {
+  check_cell(cell);
   return locate(peer, cell.offset, cell.bytes);
 }
 
@@ -113,7 +104,7 @@ void Rank::get(int64_t peer, int64_t offset, std::span<std::byte> destination) {
 }
 
 int64_t Rank::signal(int64_t peer, Cell cell, Update update, int64_t value) {
-  const int64_t earlier = with_atomic(locate(peer, cell), cell, [&]<class T>(std::atomic_ref<T> atomic) {
+  const int64_t earlier = with_atomic(locate(peer, cell), cell.bytes, [&]<class T>(std::atomic_ref<T> atomic) {
     return update == Update::Add ? atomic.fetch_add(static_cast<T>(value)) : atomic.exchange(static_cast<T>(value));
   });
   wake(peer);
@@ -121,7 +112,7 @@ int64_t Rank::signal(int64_t peer, Cell cell, Update update, int64_t value) {
 }
 
 int64_t Rank::compare_and_swap(int64_t peer, Cell cell, int64_t expected, int64_t desired) {
-  const int64_t earlier = with_atomic(locate(peer, cell), cell, [&]<class T>(std::atomic_ref<T> atomic) {
+  const int64_t earlier = with_atomic(locate(peer, cell), cell.bytes, [&]<class T>(std::atomic_ref<T> atomic) {
     auto found = static_cast<T>(expected);
     atomic.compare_exchange_strong(found, static_cast<T>(desired));
     return found;
@@ -130,19 +121,17 @@ int64_t Rank::compare_and_swap(int64_t peer, Cell cell, int64_t expected, int64_
   return earlier;
 }
 
-int64_t Rank::wait(Cell cell, Comparison comparison, int64_t value, std::optional<int> writer, std::string_view purpose,
+int64_t Rank::wait(Cell cell, Condition condition, std::optional<int> writer, std::string_view purpose,
                    const Poll& poll) {
   std::byte* address = locate(index_, cell);
   int64_t actual = 0;
   const auto ready = [&] {
-    actual = with_atomic(address, cell, [](auto atomic) { return atomic.load(); });
-    return holds(actual, comparison, value);
+    actual = read_cell(address, cell.bytes);
+    return condition.holds_for(actual);
   };
   const auto describe = [&] {
-    constexpr std::array<std::string_view, 3> kGoals = {"be ", "differ from ", "reach "};
     if (!purpose.empty()) return concat("waits for ", purpose);
-    return concat("waits for the signal at offset ", cell.offset, " to ", kGoals[static_cast<size_t>(comparison)],
-                  value);
+    return concat("waits for the signal at offset ", cell.offset, ' ', condition.text());
   };
   if (!ready()) waiting_.until({ready, describe, [&](int rank) { return rank == writer; }}, poll);
   return actual;
@@ -180,5 +169,14 @@ void Rank::depart(Presence presence, std::string_view reason) {
   ++board_.epoch;
   notice_.presence = presence;
 }
+
+HeapLock::HeapLock(Rank& rank, int64_t peer) : held_(rank.board_.seats[peer].heap_lock) {
+  while (held_.exchange(1) != 0) {
+    rank.waiting().check_world();
+    std::this_thread::yield();
+  }
+}
+
+HeapLock::~HeapLock() { held_ = 0; }
 
 }  // namespace tilewright::ranks

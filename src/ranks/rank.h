@@ -10,18 +10,10 @@
 #include <vector>
 
 #include "ranks/allocator.h"
+#include "ranks/cell.h"
 #include "ranks/waiting.h"
 
 namespace tilewright::ranks {
-
-enum class Update : uint8_t { Set, Add };
-enum class Comparison : uint8_t { Equal, NotEqual, AtLeast };
-
-/// A signed integer of 4 or 8 bytes, aligned to its size, in a rank's heap.
-struct Cell {
-  int64_t offset = 0;
-  int bytes = 8;
-};
 
 /// One member of a world of ranks, each with a heap of the same size. An offset names the same place in every heap.
 ///
@@ -45,6 +37,10 @@ class Rank {
   int64_t allocate(int64_t bytes);
   void free(int64_t offset);
 
+  void check_peer(int64_t peer) const;
+  void check_cell(Cell cell) const;
+  /// All that the ranks of this host share.
+  [[nodiscard]] std::span<const std::byte> shared_memory() const { return segment_->bytes(); }
   [[nodiscard]] bool shares_host(int64_t peer) const;
   /// Part of the heap of a rank on this host. It stays mapped for as long as this object lives.
   [[nodiscard]] std::span<std::byte> memory(int64_t peer, int64_t offset, int64_t bytes) const;
@@ -61,8 +57,7 @@ class Rank {
   void wake(int64_t peer) { board_.seats[peer].doorbell.ring(); }
 
   /// Waits until this rank's own cell compares so, and gives its value. `writer` is the rank that should change it.
-  int64_t wait(Cell cell, Comparison comparison, int64_t value, std::optional<int> writer, std::string_view purpose,
-               const Poll& poll);
+  int64_t wait(Cell cell, Condition condition, std::optional<int> writer, std::string_view purpose, const Poll& poll);
   /// Waits for every rank. All must give the same `purpose`, such as "the allocation of 64 bytes".
   void barrier(std::string_view purpose, const Poll& poll);
   Waiting& waiting() { return waiting_; }
@@ -73,7 +68,8 @@ class Rank {
   void fail(std::string_view reason) { depart(Presence::Failed, reason); }
 
  private:
-  void check_peer(int64_t peer) const;
+  friend class HeapLock;
+
   void check_present() const;
   [[nodiscard]] std::byte* locate(int64_t peer, int64_t offset, int64_t bytes) const;
   [[nodiscard]] std::byte* locate(int64_t peer, Cell cell) const;
@@ -86,6 +82,18 @@ class Rank {
   Waiting waiting_;
   std::mutex mutex_;
   Allocator allocator_;
+};
+
+/// Held while adding to a rank's heap, so that adds from several ranks are all counted.
+class HeapLock {
+ public:
+  HeapLock(Rank& rank, int64_t peer);
+  ~HeapLock();
+  HeapLock(const HeapLock&) = delete;
+  HeapLock& operator=(const HeapLock&) = delete;
+
+ private:
+  std::atomic<int32_t>& held_;
 };
 
 }  // namespace tilewright::ranks

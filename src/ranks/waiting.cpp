@@ -78,7 +78,7 @@ void Waiting::until(const Awaited& awaited, const Poll& poll) {
       next_check = Clock::now() + kCheckInterval;
       if (poll) poll();
       try {
-        processes_.check(board_);
+        check_world();
         check_departures(awaited);
       } catch (const Fault&) {
         if (awaited.ready()) return;  // The rank did its part before it went.

@@ -28,6 +28,8 @@ class Waiting {
 
   /// Throws `Fault` if a rank fails or dies, if one that is needed leaves, or at a deadlock.
   void until(const Awaited& awaited, const Poll& poll);
+  /// Throws `Fault` if a rank has failed or died.
+  void check_world() { processes_.check(board_); }
   /// Counts threads, beyond the first, that act for this rank.
   void add_threads(int change);
 

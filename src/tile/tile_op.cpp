@@ -16,6 +16,7 @@ std::unique_ptr<TileOp> bind_tile_op(const Op& op, std::string_view isa) {
     case OpKind::Select: return bind_select(op, kernels);
     case OpKind::Cast: return bind_cast(op, kernels);
     case OpKind::Copy: return bind_copy(op, kernels);
+    case OpKind::RemotePut:
     case OpKind::AtomicAdd: return bind_atomic_add(op, kernels);
     case OpKind::Pad: return bind_pad(op, kernels);
     case OpKind::Iota: return bind_iota(op, kernels);

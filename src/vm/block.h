@@ -24,6 +24,7 @@ enum class Wait : uint8_t {
   Barrier,  ///< `Seat::awaited` is the generation that it joined.
   Turn,
   Memory,
+  Signal,
   Cores,
   Blocks,
   Tasks,  ///< Until no more than `Seat::awaited` detached tasks are pending.

@@ -53,6 +53,7 @@ enum class Opcode : uint8_t {
   WaitFlag,
   Print,
   Assert,
+  Remote,
   // Left to the scheduler.
   Task,
   Blocks,

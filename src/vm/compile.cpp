@@ -72,6 +72,13 @@ std::optional<Opcode> plain_opcode(OpKind kind) {
       return Opcode::Print;
     case OpKind::Assert:
       return Opcode::Assert;
+    case OpKind::Rank:
+    case OpKind::Ranks:
+    case OpKind::RemotePut:
+    case OpKind::RemoteGet:
+    case OpKind::Notify:
+    case OpKind::Await:
+      return Opcode::Remote;
     default:
       return std::nullopt;
   }
@@ -266,6 +273,9 @@ class Compiler {
       case OpKind::Continue:
         loops_.back().continues.push_back(add(base, Opcode::Jump));
         return;
+      case OpKind::RemotePut:
+        if (op.choice<Combine>("combine") == Combine::Add) site.tile_op = bind_tile_op(op, isa_);
+        break;
       case OpKind::Var:
       case OpKind::Barrier:  // A core runs its ops in order, so its pipes are always drained.
         return;

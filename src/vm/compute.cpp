@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 
+#include "ranks/rank.h"
 #include "vm/access.h"
 #include "vm/matmul_pieces.h"
 #include "vm/operands.h"
@@ -69,8 +71,11 @@ Stop compute_into(const Site& site, Operands& operands, Core& core, Host& host) 
   if (core.survey != nullptr) return survey_work(site, operands.tiles(), out, core);
   operands.protect_from(out, written);
   std::unique_lock<std::mutex> exclusive;
+  std::optional<ranks::HeapLock> against_peers;
   if (is_atomic) {
     exclusive = std::unique_lock(host.atomics());
+    if (host.rank != nullptr && host.rank->offset_of(out.data, 1))
+      against_peers.emplace(*host.rank, host.rank->index());
     core.has_turn = false;
   }
   run(site, operands.tiles(), out, host);

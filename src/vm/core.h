@@ -10,6 +10,10 @@
 #include "vm/spin_watch.h"
 #include "vm/task_window.h"
 
+namespace tilewright::ranks {
+class Rank;
+}
+
 namespace tilewright::vm {
 
 /// A dry run of a task, which follows its control flow and addresses but computes nothing.
@@ -32,7 +36,7 @@ struct Core : Frame {
 /// The thread that a core is running on.
 class Host {
  public:
-  Host(const Code& compiled, bool poisons) : code(compiled), poison(poisons) {}
+  Host(const Code& compiled, bool poisons, ranks::Rank* member) : code(compiled), poison(poisons), rank(member) {}
   virtual ~Host() = default;
 
   /// Counts work before it is done, in elements, and calls `checkpoint` every few tens of microseconds.
@@ -52,6 +56,7 @@ class Host {
 
   const Code& code;
   const bool poison;
+  ranks::Rank* const rank;  ///< Null unless the launch is bound to one.
 
  private:
   static constexpr int64_t kWorkPerCheckpoint = 1 << 17;
@@ -70,6 +75,7 @@ enum class Stop : uint8_t {
   PipeFlag,   ///< It waits for a flag that only it could have raised.
   Turn,       ///< It needs `has_turn`.
   Conflict,   ///< A detached task is using the memory that it needs.
+  Signal,     ///< It is at an `await` that does not hold yet.
   Spinning,
   Polling,
   Opaque,  ///< A dry run cannot go on without real values, or is not worth it.

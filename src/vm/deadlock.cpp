@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "vm/remote_ops.h"
+
 namespace tilewright::vm {
 namespace {
 
@@ -40,6 +42,8 @@ Waiters describe_wait(const Code& code, const Block& block, const Seat& seat) {
       return {site.location, concat("a barrier of ", word(0), " cores, which ", arrivals.at(seat.awaited), " reached"),
               "every core that the barrier covers must reach it equally often"};
     }
+    case Wait::Signal:
+      return {site.location, describe_await(site, *seat.core), "check who should notify it, and how often"};
     default:
       if (!seat.core->watch.reads_global_memory()) {
         return {site.location, "the end of a loop that changes nothing", "update the loop's condition in its body"};
@@ -58,9 +62,7 @@ std::string sentence(const Waiters& waiters) {
   return concat(text, waiters.cores.size() == 1 ? " waits for " : " wait for ", waiters.what);
 }
 
-}  // namespace
-
-Diagnostic describe_deadlock(const Code& code, const std::vector<const Block*>& blocks) {
+std::vector<Waiters> group_waiters(const Code& code, const std::vector<const Block*>& blocks) {
   std::vector<Waiters> groups;
   for (const Block* block : blocks) {
     for (int role = 0; role < kRoles; ++role) {
@@ -74,6 +76,21 @@ Diagnostic describe_deadlock(const Code& code, const std::vector<const Block*>& 
       group->cores.push_back(core_name(*block, role));
     }
   }
+  return groups;
+}
+
+}  // namespace
+
+std::string describe_stall(const Code& code, const std::vector<const Block*>& blocks) {
+  std::string text = concat("is in `", code.name, "`, where");
+  for (const Waiters& group : group_waiters(code, blocks)) {
+    text += concat("\n    ", group.location.file, ':', group.location.line, ": ", sentence(group));
+  }
+  return text;
+}
+
+Diagnostic describe_deadlock(const Code& code, const std::vector<const Block*>& blocks) {
+  const std::vector<Waiters> groups = group_waiters(code, blocks);
   Diagnostic diagnostic{groups.at(0).location, "deadlock: " + sentence(groups[0]), groups[0].hint};
   for (size_t i = 1; i < groups.size(); ++i) diagnostic.notes.push_back({groups[i].location, sentence(groups[i])});
   return diagnostic;

@@ -13,6 +13,9 @@
 
 namespace tilewright {
 
+namespace ranks {
+class Rank;
+}
 namespace vm {
 struct Code;
 }
@@ -34,6 +37,8 @@ struct RunOptions {
   std::function<void(std::string_view)> print;
   /// Called on the calling thread about every 50 ms. If it throws, the launch stops and rethrows that.
   std::function<void()> poll;
+  /// The rank that the kernel runs as. Its cores may then reach, and wait for, the other ranks.
+  ranks::Rank* rank = nullptr;
 };
 
 /// A kernel as register code. It may run many times, from several threads at once.

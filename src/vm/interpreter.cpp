@@ -6,6 +6,7 @@
 #include "vm/compute.h"
 #include "vm/core.h"
 #include "vm/memory_ops.h"
+#include "vm/remote_ops.h"
 #include "vm/strips.h"
 
 namespace tilewright::vm {
@@ -93,6 +94,7 @@ Stop interpret(Core& core, Host& host) {
       case Opcode::Store: stop = store_element(in, core); break;
       case Opcode::Compute: stop = compute(in, core, host); break;
       case Opcode::Strips: next = run_in_strips(in.site->chain, core, host) ? in.target : next; continue;
+      case Opcode::Remote: stop = run_remote(in, core, host); break;
       case Opcode::Print: stop = report(in, core, host); break;
       case Opcode::Assert: stop = a().bits != 0 ? Stop::None : report(in, core, host); break;
       case Opcode::End: stop = core.pc == core.routine->end ? Stop::Finished : Stop::None; break;

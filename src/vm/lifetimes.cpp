@@ -75,7 +75,7 @@ std::unordered_set<const Op*> find_detachable_tasks(const Kernel& kernel) {
     const Op* task = outermost_task(op);
     if (op.kind() == OpKind::Task && task == nullptr) tasks.insert(&op);
     if (op.kind() == OpKind::Get || op.kind() == OpKind::Set) uses[op.operands[0]].push_back({&op, task});
-    if (op.info->has(kSynchronises) || op.info->has(kForks)) tasks.erase(task);
+    if (op.info->has(kSynchronises) || op.info->has(kForks) || op.info->has(kRemote)) tasks.erase(task);
   });
   for (const auto& [variable, its_uses] : uses) {
     const Op* checked = nullptr;

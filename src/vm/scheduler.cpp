@@ -5,7 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "ranks/rank.h"
 #include "vm/deadlock.h"
+#include "vm/remote_ops.h"
 #include "vm/signals.h"
 #include "vm/worker.h"
 
@@ -83,7 +85,9 @@ void Scheduler::poll_if_due() {
   if (now < next_poll_) return;
   const bool first = next_poll_.time_since_epoch().count() == 0;
   next_poll_ = now + kPollInterval;
-  if (!first && options_.poll) options_.poll();
+  if (first) return;
+  if (options_.poll) options_.poll();
+  if (options_.rank != nullptr) options_.rank->waiting().check_world();
 }
 
 void Scheduler::recruit() {
@@ -114,11 +118,12 @@ Block* Scheduler::next_block(Lock& lock, Worker& worker, bool on_calling_thread)
     if (Block* block = pick()) return block;
     if (help(lock, worker)) continue;
     if (running_.empty()) {
-      break_stall();
+      break_stall(lock, on_calling_thread);
       continue;
     }
     const bool spinners = std::ranges::any_of(parked_, [](const Block& block) {
-      return std::ranges::find(block.seats, Wait::Memory, &Seat::wait) != block.seats.end();
+      return std::ranges::any_of(
+          block.seats, [](const Seat& seat) { return seat.wait == Wait::Memory || seat.wait == Wait::Signal; });
     });
     ++idle_threads_;
     changed_.wait_for(lock, spinners ? kParkedInterval : kPollInterval);
@@ -253,6 +258,8 @@ bool Scheduler::try_resume(Block& block, Role role) {
       if (!core.watch.disturbed()) return false;
       core.watch.reset();
       return true;
+    case Wait::Signal:
+      return pass(is_signalled(*instruction.site, core), core.pc + 1);
     case Wait::Blocks:
       return pass(!block.awaits_job, instruction.target);
     case Wait::Tasks:
@@ -262,7 +269,33 @@ bool Scheduler::try_resume(Block& block, Role role) {
   }
 }
 
-void Scheduler::break_stall() {
+const Core* Scheduler::core_awaiting_peers() const {
+  if (options_.rank == nullptr) return nullptr;
+  const std::span<const std::byte> shared = options_.rank->shared_memory();
+  const auto begin = reinterpret_cast<uintptr_t>(shared.data());
+  for (const Block& block : parked_) {
+    for (const Seat& seat : block.seats) {
+      const bool spins = seat.wait == Wait::Memory && seat.core->watch.depends_on({begin, begin + shared.size()});
+      if (spins || seat.wait == Wait::Signal) return seat.core.get();
+    }
+  }
+  return nullptr;
+}
+
+// The lock is kept throughout, so that no other thread runs a core while the rank counts as stuck.
+void Scheduler::await_peers(const Core& core, const std::vector<const Block*>& stuck) {
+  const auto ready = [&] {
+    for (auto block = parked_.begin(); block != parked_.end();) wake(*block++);
+    return !ready_.empty();
+  };
+  try {
+    options_.rank->waiting().until({ready, [&] { return describe_stall(code_, stuck); }}, options_.poll);
+  } catch (const Fault& fault) {
+    throw Error({code_.instructions[core.pc].site->location, fault.what(), fault.hint});
+  }
+}
+
+void Scheduler::break_stall(Lock& lock, bool on_calling_thread) {
   std::vector<const Block*> stuck;
   stuck.reserve(parked_.size());
   for (const Block& block : parked_) stuck.push_back(&block);
@@ -270,6 +303,18 @@ void Scheduler::break_stall() {
   // The blocks whose turn comes first are themselves waiting, so the next in order goes ahead.
   for (const Block* block : stuck) {
     if (grant_turn(*block)) return;
+  }
+  if (const Core* core = core_awaiting_peers()) {
+    if (on_calling_thread) {
+      calling_thread_summoned_ = false;
+      await_peers(*core, stuck);
+      return;
+    }
+    if (!std::exchange(calling_thread_summoned_, true)) changed_.notify_all();
+    ++idle_threads_;
+    changed_.wait_for(lock, kPollInterval);
+    --idle_threads_;
+    return;
   }
   Diagnostic diagnostic = describe_deadlock(code_, stuck);
   if (std::ranges::any_of(jobs_, [](const Job& job) { return job.live.size() >= kMaxWaitingBlocks; })) {

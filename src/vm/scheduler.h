@@ -21,7 +21,8 @@ class Worker;
 inline constexpr size_t kMaxWaitingBlocks = 4096;
 
 /// Shares the blocks of one launch among threads. A block starts only when a thread has nothing else to run, so
-/// few exist at once unless they wait for each other. When none is running and none can go on, that is a deadlock.
+/// few exist at once unless they wait for each other. When none is running and none can go on, that is a deadlock,
+/// unless another rank may yet help.
 class Scheduler {
  public:
   Scheduler(const Code& compiled, const RunOptions& run_options);
@@ -63,7 +64,9 @@ class Scheduler {
   void wake(Block& block);
   bool try_resume(Block& block);
   bool try_resume(Block& block, Role role);
-  void break_stall();
+  void break_stall(Lock& lock, bool on_calling_thread);
+  [[nodiscard]] const Core* core_awaiting_peers() const;
+  void await_peers(const Core& core, const std::vector<const Block*>& stuck);
 
   const Code& code_;
   const RunOptions& options_;
@@ -85,6 +88,7 @@ class Scheduler {
   std::list<Block> parked_;
   int64_t yields_ = 0;
   int idle_threads_ = 0;
+  bool calling_thread_summoned_ = false;  ///< Only that thread waits for other ranks, since it also polls.
   std::optional<Helpers> helpers_;
 };
 

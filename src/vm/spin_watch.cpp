@@ -35,6 +35,10 @@ bool SpinWatch::disturbed() const {
   });
 }
 
+bool SpinWatch::depends_on(ByteRange range) const {
+  return std::ranges::any_of(snapshots_, [&](const Snapshot& snapshot) { return snapshot.range.overlaps(range); });
+}
+
 void SpinWatch::reset() {
   rest_ = next_rest_ = kFirstRest;
   recording_ = false;

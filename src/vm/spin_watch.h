@@ -32,6 +32,7 @@ class SpinWatch {
   /// After `Spinning`: whether memory that the loop depends on has changed since.
   [[nodiscard]] bool disturbed() const;
   [[nodiscard]] bool reads_global_memory() const { return reads_global_; }
+  [[nodiscard]] bool depends_on(ByteRange range) const;
   void reset();
 
  private:

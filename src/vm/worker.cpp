@@ -23,7 +23,9 @@ bool can_run(const Seat& seat) { return seat.core != nullptr && seat.wait == Wai
 }  // namespace
 
 Worker::Worker(Scheduler& scheduler, bool on_calling_thread)
-    : Host(scheduler.code_, scheduler.options_.poison), scheduler_(scheduler), on_calling_thread_(on_calling_thread) {}
+    : Host(scheduler.code_, scheduler.options_.poison, scheduler.options_.rank),
+      scheduler_(scheduler),
+      on_calling_thread_(on_calling_thread) {}
 
 void Worker::share(int64_t count, int64_t work_each, const std::function<void(int64_t)>& piece) {
   Scheduler::Share share{&piece, count, work_each};
@@ -128,6 +130,9 @@ bool Worker::run_seat(Block& block, Role role) {
       }
       case Stop::Conflict:
         await_tasks(seat, std::popcount(seat.core->window->pending()) - 1);
+        break;
+      case Stop::Signal:
+        seat.wait = Wait::Signal;
         break;
       case Stop::Spinning:
         seat.wait = Wait::Memory;

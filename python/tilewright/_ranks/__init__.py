@@ -1,6 +1,6 @@
 """Worlds of ranks over the symmetric heap. `_core.Rank` has the operations."""
 
-from tilewright._ranks.binding import bound, current
+from tilewright._ranks.binding import bound
 from tilewright._ranks.worlds import allocate, free, join, leave, run_threads
 
-__all__ = ["allocate", "bound", "current", "free", "join", "leave", "run_threads"]
+__all__ = ["allocate", "bound", "free", "join", "leave", "run_threads"]

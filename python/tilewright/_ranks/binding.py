@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 from tilewright._core import Rank
 
+Admission = Callable[[Sequence[object]], Rank]
+
 _of_thread: ContextVar[Rank | None] = ContextVar("rank", default=None)
+_of_process: Admission | None = None
 
 
-def current() -> Rank | None:
-    """The rank for which this thread launches kernels."""
-    return _of_thread.get()
+def for_launch(arguments: Sequence[object]) -> Rank | None:
+    """The rank as which this thread runs a kernel with these arguments."""
+    rank = _of_thread.get()
+    return _of_process(arguments) if rank is None and _of_process is not None else rank
 
 
 @contextmanager
@@ -24,3 +29,12 @@ def bound(rank: Rank) -> Iterator[None]:
         yield
     finally:
         _of_thread.reset(token)
+
+
+def bind_process(admit: Admission | None) -> None:
+    """Outside `bound`, each launch first calls `admit` with its arguments, and runs as the rank that this gives."""
+    global _of_process
+    _of_process = admit
+
+
+os.register_at_fork(after_in_child=lambda: bind_process(None))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import multiprocessing.util
 import os
 import sys
 import threading
@@ -24,6 +23,8 @@ def join(label: str, rank: int, ranks: int, heap_bytes: int) -> Rank:
 
     Processes meet if they have the same parent and give the same label, which is never resolved or dialled.
     """
+    import multiprocessing.util
+
     # Containers that share a network namespace can have the same process numbers.
     key = f"{os.stat('/proc/self/ns/pid').st_ino}/{os.getppid()}/{label}"
     member = Rank.join(key, rank, ranks, heap_bytes, _settings.current().join_timeout)
