@@ -122,7 +122,6 @@ def user_facing(function: Callable[_P, _R]) -> Callable[_P, _R]:
 def caller_location() -> Location | None:
     """The line of the nearest frame outside this package, unless a kernel is being evaluated."""
     import os
-    import sys
     import traceback
 
     from tilewright._core import Location

@@ -23,6 +23,7 @@ from tilewright._runtime import HOST_DTYPE_NAMES
 from tilewright._staging import Evaluator, Function, builder, building, current_evaluator, emit
 
 _BUILTINS = {"range": control.serial}
+_MAX_ELEMENTS = 1 << 40
 
 _target: ContextVar[str] = ContextVar("target", default="ascendc")
 
@@ -130,7 +131,11 @@ class PrimFunc:
         builder().location = self._function.parameter_location(parameter.name)
         extents = [index(resolved(size, state.sizes)) for size in parameter.shape]
         wide = [size if isinstance(size, int) else size.astype("int64") for size in extents]
-        view = emit("restride", value, 0, extents, row_major(wide), dtype=parameter.ir_dtype)
+        strides = row_major(wide)
+        if isinstance(extents[0], int) and isinstance(strides[0], int) and strides[0]:
+            # Kernels declare far more rows than memory could hold, to stand for any number.
+            extents[0] = min(extents[0], _MAX_ELEMENTS // strides[0])
+        view = emit("restride", value, 0, extents, strides, dtype=parameter.ir_dtype)
         view.name = parameter.name
         return Buffer(view, extents, "global")
 
