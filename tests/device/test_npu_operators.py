@@ -219,3 +219,9 @@ def test_sparse_attention_reads_picked_blocks_through_the_page_table(mode):
 def test_bad_arguments_are_named(call, message):
     with pytest.raises((ValueError, NotImplementedError), match=message):
         call(torch.ones(4, 4))
+
+
+def test_swiglu_backward_reads_only_the_leading_elements_of_a_longer_gradient():
+    x, gradient = torch.randn(4, 16).npu(), torch.randn(4, 16).npu()
+    expected = torch.ops.npu.npu_swiglu_backward(gradient[:2].view(4, 8), x)
+    assert torch.equal(torch.ops.npu.npu_swiglu_backward(gradient, x), expected)

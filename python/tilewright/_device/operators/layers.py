@@ -23,6 +23,8 @@ def npu_swiglu(input: Tensor, dim: int = -1) -> Tensor:
 
 def npu_swiglu_backward(grad_output: Tensor, input: Tensor, dim: int = -1) -> Tensor:
     gate, linear = _halves(input.float(), dim)
+    # The chip's operator takes the gradient's shape from `input`, and ignores any elements beyond.
+    grad_output = grad_output.flatten()[: gate.numel()].view(gate.shape)
     sigmoid = gate.sigmoid()
     grad_gate = grad_output * linear * sigmoid * (1 + gate * (1 - sigmoid))
     return torch.cat([grad_gate, grad_output * gate * sigmoid], dim).to(input.dtype)
