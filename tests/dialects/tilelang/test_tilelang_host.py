@@ -144,3 +144,10 @@ def test_carver_recommends_tiles_that_divide_the_product_and_fit():
     template = tilelang.carver.MatmulTemplate(M=1024, N=192, K=64).with_arch(tilelang.carver.Ascend())
     hints = template.recommend_hints(topk=3)
     assert [(hint.block, hint.rstep) for hint in hints] == [([256, 64], [depth]) for depth in (64, 32, 16)]
+
+
+def test_surplus_arguments_are_ignored_with_a_warning(capsys):
+    x, unused = np.ones(64, np.float32), np.zeros(64, np.float32)
+    assert tilelang.compile(scale(64), out_idx=1)(x, unused).tolist() == [2] * 64
+    assert not unused.any()
+    assert "ignores all but its first 1 arguments" in capsys.readouterr().err

@@ -240,3 +240,20 @@ def test_mistakes_are_reported_at_the_line_of_the_kernel(mistake, message):
                 mistake(A, tile)
 
     assert "| " + " " * 16 + "mistake(A, tile)" in str(caught.value)
+
+
+def test_a_conditional_chooses_between_elements_of_one_buffer_or_between_sizes():
+    size = T.symbolic("size")
+
+    @T.macro(hygienic=False)
+    def choose(i):
+        A[i] = B[1] if i == 0 else B[2]  # noqa: F821
+
+    @T.prim_func
+    def main(A: T.Tensor(4, "int32"), B: T.Tensor(size, "int32")):
+        with T.Kernel(1, is_npu=True), T.Scope("C"):
+            for i in T.serial(2):
+                choose(i)
+                A[2 + i] = T.if_then_else(i == 0, size, size // 2)
+
+    assert run(main, ints(4), np.int32([5, 6, 7])).tolist() == [6, 7, 3, 1]

@@ -13,7 +13,7 @@ from tilewright._dialects.tilelang.options import PassConfigKey, determine_platf
 from tilewright._dialects.tilelang.profiler import Profiler, TensorSupplyType
 from tilewright._dialects.tilelang.program import Parameter, PrimFunc
 from tilewright._dialects.tilelang.scalars import Symbol, resolved
-from tilewright._errors import KernelError, also_caught_as, user_facing
+from tilewright._errors import KernelError, also_caught_as, caller_location, render, user_facing
 from tilewright._notice import notice
 
 Positions = int | Sequence[int] | None
@@ -85,15 +85,18 @@ class JITKernel:
 
     @user_facing
     def __call__(self, *args: Any) -> Any:
-        if len(args) != len(self._passed):
+        if len(args) > len(self._passed):
+            unused = f"`{self.prim_func.__name__}` ignores all but its first {len(self._passed)} arguments"
+            notice(render(caller_location(), "warning", f"{unused}; outputs and workspaces are made by the launch"))
+        elif len(args) < len(self._passed):
             raise also_caught_as(ValueError)(
                 f"`{self.prim_func.__name__}` takes {len(self._passed)} arguments, got {len(args)}",
-                f"pass {', '.join(each.name for each in self.inputs) or 'nothing'}; the launch makes the others",
+                f"pass {', '.join(each.name for each in self.inputs)}; the launch makes the others",
             )
         sizes: dict[str, int] = {}
         arguments: dict[int, _runtime.Argument] = {
             position: _argument(self.params[position], value, sizes)
-            for position, value in zip(self._passed, args, strict=True)
+            for position, value in zip(self._passed, args, strict=False)
         }
         like = next(filter(_runtime.is_array, args), _ON_THE_DEVICE)
         made = {}

@@ -156,9 +156,9 @@ def _caller_names() -> dict[str, Any]:
 
 
 def macro(func: Callable[..., Any] | None = None, *, hygienic: bool = True) -> Any:
-    """Makes a function's body part of each kernel that calls it."""
+    """Makes a function's body part of each kernel that calls it. Unless `hygienic`, it sees the caller's names."""
     if func is None:
-        return macro
+        return functools.partial(macro, hygienic=hygienic)
     if not inspect.isfunction(func):
         return func  # Defined inside a kernel, so it is inlined already.
     function = Function(func)
@@ -166,6 +166,8 @@ def macro(func: Callable[..., Any] | None = None, *, hygienic: bool = True) -> A
     @functools.wraps(func)
     @user_facing
     def expand(*args: Any, **kwargs: Any) -> Any:
-        return current_evaluator().call(function, args, kwargs)
+        evaluator = current_evaluator()
+        caller = evaluator.frame
+        return evaluator.call(function if hygienic else Function(func, {**caller.outer, **caller.names}), args, kwargs)
 
     return expand

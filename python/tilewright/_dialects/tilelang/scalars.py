@@ -45,6 +45,9 @@ class Expr(Scalar):
     def with_ir(self, ir: Value) -> Any:
         return Expr(ir)
 
+    def same_as(self, other: object) -> bool:
+        return self is other
+
     @property
     def dtype(self) -> DataType:
         return DataType.of(self.ir_type.dtype)
