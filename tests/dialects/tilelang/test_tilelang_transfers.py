@@ -49,12 +49,12 @@ def test_a_row_can_be_copied_to_a_column_and_cast_on_chip():
     def main(A: T.Tensor(16), B: T.Tensor(8, "int32")):
         with T.Kernel(1, is_npu=True):
             column, whole = T.alloc_ub((8, 1), "float32"), T.alloc_ub(8, "int32")
-            T.copy(A[4:12], column)
+            T.copy(A[4:10], column, pad_value=9)
             T.copy(column[:, 0], whole)
             T.copy(whole, B)
 
     a = np.arange(16, dtype=np.float32) / 2
-    assert_array_equal(tilelang.compile(main, out_idx=1)(a), np.rint(a[4:12]))
+    assert_array_equal(tilelang.compile(main, out_idx=1)(a), [*np.rint(a[4:10]), 9, 9])
 
 
 def test_copies_between_column_slices_keep_both_pitches(on_vector_core, rng):

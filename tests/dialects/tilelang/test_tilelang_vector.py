@@ -130,6 +130,11 @@ def test_half_precision_products_accumulate_with_one_rounding(on_vector_core, rn
     assert_array_equal(result, (old + x.astype(np.float32) * y).astype(np.float16))
 
 
+def test_a_buffer_of_one_element_serves_as_a_scalar(on_vector_core):
+    result, _ = on_vector_core(T.tile.fill, f32(8), np.float32([3]))
+    assert_array_equal(result, [3] * 8)
+
+
 def test_ramps(on_vector_core):
     def body(first, second):
         T.tile.createvecindex(first, 5)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tilewright._core import Value, dtype_kind
 from tilewright._dialects.tilelang.buffers import Region, region_of, same_shape, shape_text
-from tilewright._dialects.tilelang.operands import alike, counted, on_chip, scalar_operand, vector
+from tilewright._dialects.tilelang.operands import alike, counted, on_chip, scalar_as, scalar_operand, vector
 from tilewright._dialects.tilelang.scalars import Index, converted, index, is_scalar, same
 from tilewright._errors import also_caught_as
 from tilewright._staging import emit
@@ -47,7 +47,7 @@ def _shift(op: str) -> Callable[[Any, Any, Any], None]:
 
 def _with_scalar(op: str, operands: list[Value], scalar: Any) -> None:
     target, source = operands
-    emit(op, source, converted(scalar, source.type.dtype), into=target)
+    emit(op, source, scalar_as(scalar, source.type.dtype), into=target)
 
 
 FUNCTIONS: dict[str, Callable[..., None]] = {
@@ -64,7 +64,7 @@ FUNCTIONS: dict[str, Callable[..., None]] = {
 
 def fill(buffer: Any, value: Any) -> None:
     (target,) = alike("fill", buffer)
-    emit("copy", converted(value, target.type.dtype), into=target)
+    emit("copy", scalar_as(value, target.type.dtype), into=target)
 
 
 def clear(buffer: Any) -> None:
@@ -95,13 +95,13 @@ def _one_plus_exp_of_minus(source: Value) -> Value:
 
 def leaky_relu(dst: Any, src0: Any, scalar_value: Any) -> None:
     target, source = alike("leaky_relu", dst, src0)
-    scaled = emit("mul", source, converted(scalar_value, source.type.dtype))
+    scaled = emit("mul", source, scalar_as(scalar_value, source.type.dtype))
     emit("select", emit("ge", source, 0), source, scaled, into=target)
 
 
 def axpy(dst: Any, src0: Any, scalar_value: Any) -> None:
     target, source = alike("axpy", dst, src0)
-    _accumulate(target, source, converted(scalar_value, source.type.dtype).ir)
+    _accumulate(target, source, scalar_as(scalar_value, source.type.dtype).ir)
 
 
 def mul_add_dst(dst: Any, src0: Any, src1: Any) -> None:

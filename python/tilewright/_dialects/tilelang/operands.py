@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tilewright._core import Value
 from tilewright._dialects.tilelang.buffers import Buffer, Element, Region, region_of, shape_text
 from tilewright._dialects.tilelang.compilation import warn
-from tilewright._dialects.tilelang.scalars import Expr, Index, difference, index, need_scalar, same
+from tilewright._dialects.tilelang.scalars import Expr, Index, converted, difference, index, need_scalar, same
 from tilewright._errors import KernelError, also_caught_as
 from tilewright._staging import emit
 
@@ -50,6 +50,13 @@ def counted(count: Any, *operands: object) -> list[Value]:
     regions, size = [vector(each) for each in operands], index(count)
     shape: tuple[Index, ...] = regions[0].extents if same(size, regions[0].count) else (size,)
     return [each.dense(*shape) for each in regions]
+
+
+def scalar_as(value: Any, dtype: str) -> Expr:
+    """Where only a scalar can go, a buffer of one element stands for that element."""
+    if isinstance(value, Buffer | Region) and same((found := region_of(value)).count, 1):
+        value = Element(found.buffer, found.origin)
+    return converted(value, dtype)
 
 
 def scalar_operand(value: Any) -> Any:

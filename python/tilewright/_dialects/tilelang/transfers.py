@@ -91,10 +91,12 @@ def _load(source: Region, target: Region, pad_value: Any) -> None:
         pads, pad_value = same(target.offset, 0), 0
     else:
         pads = place == "shared" or dtype_bytes(target.dtype) in (2, 4)
-    if pads:
+    if pads and _fits(source, target):
         emit("pad", tensor, converted(pad_value, target.dtype), into=tile)
-    else:
-        emit("copy", tensor, into=tile)
+        return
+    if pads:
+        emit("copy", converted(pad_value, target.dtype), into=_tile(target).view())
+    emit("copy", tensor, into=tile)
 
 
 def _deliver(source: Region, value: Value, into: Value, relu: bool) -> None:
@@ -110,11 +112,9 @@ def _deliver(source: Region, value: Value, into: Value, relu: bool) -> None:
 
 def _pair(tensor: Region, local: Region) -> tuple[Value, Value]:
     """Both sides of a transfer, in one shape. The tensor's valid box is what moves."""
-    axes = _matrix_axes(tensor)
-    moved = [1, *(tensor.extents[axis] for axis in axes)][-2:]
-    tile = _tile(local)
+    axes, moved, tile = _matrix_axes(tensor), _moved(tensor), _tile(local)
     rows, columns = (1, *tile.extents)[-2:]
-    if _exceeds(moved[0], rows) or _exceeds(moved[1], columns):
+    if not _fits(tensor, local):
         # The on-chip side is then only an address, as when a row is copied to a column.
         clipped = reshaped(_clipped(tensor, axes, moved), moved)
         placed = local.strided(moved, [columns, 1])
@@ -124,6 +124,14 @@ def _pair(tensor: Region, local: Region) -> tuple[Value, Value]:
     if pitch is None:
         return clipped, tile.view()
     return clipped, tile.strided(tile.extents, [pitch] * (len(tile.extents) - 1) + [1])
+
+
+def _moved(tensor: Region) -> list[Index]:
+    return [1, *(tensor.extents[axis] for axis in _matrix_axes(tensor))][-2:]
+
+
+def _fits(tensor: Region, local: Region) -> bool:
+    return not any(map(_exceeds, _moved(tensor), (1, *_tile(local).extents)[-2:]))
 
 
 def _exceeds(first: Index, second: Index) -> bool:
