@@ -151,3 +151,17 @@ def test_surplus_arguments_are_ignored_with_a_warning(capsys):
     assert tilelang.compile(scale(64), out_idx=1)(x, unused).tolist() == [2] * 64
     assert not unused.any()
     assert "ignores all but its first 1 arguments" in capsys.readouterr().err
+
+
+def test_a_pointer_takes_its_shape_and_dtype_in_the_kernel():
+    @T.prim_func
+    def main(address: T.ptr, rows: T.int32):
+        A = T.make_tensor(address, (rows, 8), "int16")
+        with T.Kernel(rows, is_npu=True) as (cid, _), T.Scope("C"):
+            A[cid, 1] = cid + 1
+
+    for a in (np.zeros((3, 8), np.int16), torch.zeros(3, 8, dtype=torch.int16).npu()):
+        tilelang.compile(main)(a, 3)
+        assert a[:, 1].tolist() == [1, 2, 3]
+        with pytest.raises(KernelError, match="out of bounds"):
+            tilelang.compile(main)(a, 4)

@@ -220,6 +220,8 @@ def test_printing(capsys):
         (lambda a, b: T.copy(a[0, 0], b[0, 0]), "both sides are single elements"),
         (lambda a, b: a[0], "2 dimensions, but is given 1"),
         (lambda a, b: T.tile.exp(a, a), "`A` is a tensor"),
+        (lambda a, b: T.tile.clear(T.alloc_L1(16, "float16")), "is in L1"),
+        (lambda a, b: T.copy(a[0, 0], T.alloc_ub(8, "float16")), "copy gives f32, but its destination holds f16"),
         (lambda a, b: T.tile.atomic_add(b, b), "dst scope must be global"),
         (lambda a, b: T.gemm_v0(b, b, b), "16x32"),
         (lambda a, b: T.alloc_ub(8, "float23"), "did you mean `float32`"),

@@ -90,5 +90,13 @@ def annotate_layout(layout_map: Mapping[Buffer, Layout]) -> None:
         buffer_of(buffer)
 
 
+def assume(cond: Any) -> None:
+    """A promise to the vendor's simplifier."""
+
+
+def evaluate(value: Any) -> None:
+    """Makes a statement of an expression, which has had its effect by now."""
+
+
 def func_attr(attrs: Mapping[str, Any]) -> None:
     """Attributes are for the vendor's compiler."""

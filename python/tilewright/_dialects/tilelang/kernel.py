@@ -72,7 +72,8 @@ class JITKernel:
         positions = [] if given is None else [given] if isinstance(given, int) else list(given)
         count = len(self.params)
         for position in positions:
-            if not isinstance(position, int) or not -count <= position < count or self.params[position].is_scalar():
+            found = self.params[position] if isinstance(position, int) and -count <= position < count else None
+            if found is None or found.is_scalar() or found.is_pointer:
                 raise also_caught_as(ValueError)(
                     f"`{option}` holds {position!r}, which is not the position of a tensor parameter",
                     f"count from 0, or from -1 at the end, among: {', '.join(each.name for each in self.params)}",
@@ -142,7 +143,7 @@ def _argument(parameter: Parameter, value: Any, sizes: dict[str, int]) -> _runti
             )
         return float(value) if is_float else int(value)  # type: ignore[call-overload]
     array = _runtime.as_array(value, name)
-    if array.dtype != parameter.ir_dtype:
+    if array.dtype != parameter.ir_dtype and not parameter.is_pointer:
         raise also_caught_as(ValueError)(
             f"Buffer dtype mismatch for parameter `{name}`: expected {DataType.of(parameter.ir_dtype)}, "
             f"got {DataType.of(array.dtype)}",
@@ -152,6 +153,9 @@ def _argument(parameter: Parameter, value: Any, sizes: dict[str, int]) -> _runti
         raise also_caught_as(ValueError)(f"`{name}` must be contiguous", "call `.contiguous()` on it")
     if getattr(getattr(value, "device", None), "type", None) == "cpu":
         notice("a TileLang kernel was given a CPU tensor; on the chip it needs `.npu()`")
+    if parameter.is_pointer:
+        flat = value.reshape(-1)
+        return _runtime.as_array(flat.view(parameter.dtype if hasattr(flat, "data_ptr") else "u1"), name)
     for axis, size in enumerate(parameter.shape):
         if isinstance(size, Symbol) and size.name not in sizes:
             if axis >= len(array.shape):

@@ -13,6 +13,7 @@ from tilewright._errors import KernelError, also_caught_as
 from tilewright._staging import emit
 
 _T = TypeVar("_T")
+_OUT_OF_REACH = {"global": "a tensor", "mat": "in L1", "left": "in L0A", "right": "in L0B", "acc": "in L0C"}
 
 
 def vector(operand: object) -> Region:
@@ -24,9 +25,9 @@ def vector(operand: object) -> Region:
 
 def on_chip(operand: object) -> Region:
     found = region_of(operand)
-    if found.buffer.place == "global":
+    if found.buffer.place in _OUT_OF_REACH:
         raise KernelError(
-            f"`{found.buffer.name}` is a tensor, which vector instructions cannot reach",
+            f"`{found.buffer.name}` is {_OUT_OF_REACH[found.buffer.place]}, which vector instructions cannot reach",
             "`T.copy` a tile of it to a buffer from `T.alloc_ub`",
         )
     return found

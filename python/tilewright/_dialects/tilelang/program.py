@@ -17,7 +17,7 @@ from tilewright._dialects.tilelang.arithmetic import ScalarType
 from tilewright._dialects.tilelang.buffers import Buffer, row_major, shape_of
 from tilewright._dialects.tilelang.compilation import Compilation
 from tilewright._dialects.tilelang.dtypes import ir_dtype
-from tilewright._dialects.tilelang.scalars import Expr, Symbol, Symbolic, index, resolved
+from tilewright._dialects.tilelang.scalars import Expr, Index, Symbol, Symbolic, index, resolved
 from tilewright._errors import KernelError, user_facing
 from tilewright._runtime import HOST_DTYPE_NAMES
 from tilewright._staging import Evaluator, Function, builder, building, current_evaluator, emit
@@ -51,6 +51,35 @@ class Tensor:
         return cls(*key) if has_dtype else cls(key)
 
 
+class ptr:
+    """The annotation of a parameter that takes any tensor, as bytes. `make_tensor` gives them a shape and a dtype."""
+
+    def __init__(self, dtype: object = None, storage_scope: str = "global") -> None:
+        self.dtype = dtype
+
+
+@dataclass(frozen=True)
+class _Pointer:
+    memory: _core.Value
+
+
+def make_tensor(ptr: _Pointer, shape: Any, dtype: object = "float32") -> Buffer:
+    if not isinstance(ptr, _Pointer):
+        raise KernelError(f"a pointer is needed here, got {ptr!r}", "pass a parameter annotated with `T.ptr`")
+    return _declared(ptr.memory, [index(size) for size in shape_of(shape)], ir_dtype(dtype))
+
+
+def _declared(memory: _core.Value, extents: list[Index], dtype: str) -> Buffer:
+    """A tensor arrives flat: the declared shape is only a claim, and accesses are checked against the real size."""
+    strides = row_major([size if isinstance(size, int) else size.astype("int64") for size in extents])
+    if isinstance(extents[0], int) and isinstance(strides[0], int) and strides[0]:
+        # Kernels declare far more rows than memory could hold, to stand for any number.
+        extents[0] = min(extents[0], _MAX_ELEMENTS // strides[0])
+    view = emit("restride", memory, 0, extents, strides, dtype=dtype)
+    view.name = memory.name
+    return Buffer(view, extents, "global")
+
+
 @dataclass(frozen=True)
 class Parameter:
     """A scalar has an empty shape."""
@@ -58,6 +87,7 @@ class Parameter:
     name: str
     ir_dtype: str
     shape: list[Any]
+    is_pointer: bool = False
 
     @property
     def dtype(self) -> Any:
@@ -103,6 +133,8 @@ class PrimFunc:
         annotation = self._function.annotation(name)
         if isinstance(annotation, Tensor):
             return Parameter(name, annotation.dtype, annotation.shape)
+        if annotation is ptr or isinstance(annotation, ptr):
+            return Parameter(name, "u8", [1], is_pointer=True)
         if isinstance(annotation, ScalarType):
             return Parameter(name, ir_dtype(annotation), [])
         raise KernelError(
@@ -124,20 +156,13 @@ class PrimFunc:
             Evaluator(state).call(self._function, arguments)
             return Draft(started.finish(), target, state.threads)
 
-    def _argument(self, parameter: Parameter, value: _core.Value, state: Compilation) -> Expr | Buffer:
+    def _argument(self, parameter: Parameter, value: _core.Value, state: Compilation) -> object:
         if parameter.is_scalar():
             return Expr(value)
-        # A tensor arrives flat: the declared shape is only a claim, and accesses are checked against the real size.
+        if parameter.is_pointer:
+            return _Pointer(value)
         builder().location = self._function.parameter_location(parameter.name)
-        extents = [index(resolved(size, state.sizes)) for size in parameter.shape]
-        wide = [size if isinstance(size, int) else size.astype("int64") for size in extents]
-        strides = row_major(wide)
-        if isinstance(extents[0], int) and isinstance(strides[0], int) and strides[0]:
-            # Kernels declare far more rows than memory could hold, to stand for any number.
-            extents[0] = min(extents[0], _MAX_ELEMENTS // strides[0])
-        view = emit("restride", value, 0, extents, strides, dtype=parameter.ir_dtype)
-        view.name = parameter.name
-        return Buffer(view, extents, "global")
+        return _declared(value, [index(resolved(size, state.sizes)) for size in parameter.shape], parameter.ir_dtype)
 
 
 @user_facing

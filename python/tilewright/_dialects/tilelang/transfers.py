@@ -91,7 +91,7 @@ def _load(source: Region, target: Region, pad_value: Any) -> None:
         pads, pad_value = same(target.offset, 0), 0
     else:
         pads = place == "shared" or dtype_bytes(target.dtype) in (2, 4)
-    if pads and _fits(source, target):
+    if pads and _fits(source, target) and tensor.type.dtype == target.dtype:
         emit("pad", tensor, converted(pad_value, target.dtype), into=tile)
         return
     if pads:
