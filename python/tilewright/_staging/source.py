@@ -94,7 +94,8 @@ def _definitions(source: str) -> dict[tuple[int, str], ast.FunctionDef]:
     while pending:
         node = pending.pop()
         if isinstance(node, ast.FunctionDef):
-            found[(node.decorator_list or [node])[0].lineno, node.name] = node
+            first_line = min((each.lineno for each in node.decorator_list), default=node.lineno)
+            found[first_line, node.name] = node
         pending += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
     return found
 

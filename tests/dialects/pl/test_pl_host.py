@@ -92,6 +92,12 @@ def test_programs_run_in_place_or_return_their_outputs(normal):
     np.testing.assert_array_equal(compiled(x[:2], ctypes.c_int32(-1)), x[:2] - 1)
 
 
+def test_compile_ignores_tuning_options_but_not_misspelt_ones():
+    assert ir.compile(build_program(8), skip_ptoas=True).param_names == ["x", "out", "by"]
+    with pytest.raises(KernelError, match="did you mean `skip_ptoas`"):
+        ir.compile(build_program(8), skip_ptos=True)
+
+
 def test_a_function_reads_outer_names_when_decorated_and_a_jit_function_when_called():
     value = 1
 

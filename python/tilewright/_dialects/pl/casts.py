@@ -6,7 +6,7 @@ from typing import Any
 
 from tilewright._core import dtype_kind
 from tilewright._dialects.pl.context import context
-from tilewright._dialects.pl.enums import BackendType
+from tilewright._dialects.pl.enums import BackendType, choice
 from tilewright._dialects.pl.values import Scalar, TaskId, Tensor, as_tensor, compute, ir_dtype, is_scalar
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._errors import KernelError
@@ -31,9 +31,7 @@ def const(value: Any, dtype: DataType) -> Scalar:
 
 
 def cast(input: Any, target_type: DataType, mode: str | int = "round") -> Any:
-    name = dict(enumerate(_ROUNDINGS)).get(mode) if isinstance(mode, int) else mode
-    if name not in _ROUNDINGS:
-        raise KernelError(f"{mode!r} is not a rounding mode", f"use one of {', '.join(_ROUNDINGS)}")
+    name = choice("rounding mode", mode, _ROUNDINGS)
     if not is_scalar(input):
         return _convert(as_tensor(input), ir_dtype(target_type), _ROUNDINGS[name])
     if name != "round":

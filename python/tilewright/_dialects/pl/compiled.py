@@ -24,6 +24,21 @@ from tilewright._dialects.pl.values import DynVar
 from tilewright._errors import KernelError, did_you_mean, user_facing
 from tilewright._notice import notice
 
+# Options of `ir.compile` that tune the vendor's compiler.
+_COMPILER_OPTIONS = {
+    "analyze_auto_scopes_for_deps",
+    "diagnostic_phase",
+    "disabled_diagnostics",
+    "dump_ptoas_passes",
+    "emit_source_loc",
+    "enable_pypto_l0c_double_buffer",
+    "memory_planner",
+    "profiling",
+    "runtime",
+    "skip_ptoas",
+    "verification_level",
+}
+
 # `execute_compiled` is given only a directory, which stands for the program that named it.
 _by_directory: dict[Path, CompiledProgram] = {}
 
@@ -190,6 +205,8 @@ def compile_program(
 ) -> CompiledProgram:
     """`pypto.ir.compile`. The program is evaluated against its declarations now, so that mistakes show here."""
     refuse_many_ranks(distributed_config)
+    for name in tuning.keys() - _COMPILER_OPTIONS:
+        raise KernelError(f"`compile` has no option `{name}`", did_you_mean(name, _COMPILER_OPTIONS) or "remove it")
     if isinstance(program, KernelFunction):
         program = Program(program.name, {program.name: program})
     if not isinstance(program, Program):

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from tilewright._dialects.pl import views
 from tilewright._dialects.pl.context import require_core
+from tilewright._dialects.pl.enums import choice
 from tilewright._dialects.pl.values import Scalar, Tensor, as_tensor, compute, is_scalar
-from tilewright._errors import KernelError
 from tilewright._staging import builder, emit
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -88,10 +88,7 @@ part_max, part_min = _partial("part_max", "max"), _partial("part_min", "min")
 
 def compare(lhs: Tensor, rhs: Any, code: int | str) -> Tensor:
     """A bool tensor, by the comparison's name or its number."""
-    op = dict(enumerate(_COMPARISONS)).get(code) if isinstance(code, int) else code
-    if op not in _COMPARISONS:
-        raise KernelError(f"{code!r} is not a comparison", "use 0 to 5, for eq, ne, lt, le, gt and ge")
-    return compute(op, as_tensor(lhs), rhs)
+    return compute(choice("comparison", code, _COMPARISONS), as_tensor(lhs), rhs)
 
 
 def cmp(lhs: Tensor, rhs: Any, cmp_type: int = 0) -> Tensor:

@@ -1,6 +1,9 @@
 """The enumerations that kernels and host scripts name."""
 
+from collections.abc import Collection
 from enum import Enum, IntEnum
+
+from tilewright._errors import KernelError
 
 AtomicType = IntEnum("AtomicType", "None_ Add", start=0)
 BackendType = Enum("BackendType", "Ascend910B Ascend950")
@@ -33,3 +36,11 @@ class Level(Enum):
     CLUSTER_1 = CLOS1 = 7
     CLUSTER_2 = CLOS2 = 8
     GLOBAL = 9
+
+
+def choice(what: str, given: str | int, names: Collection[str]) -> str:
+    """One of `names`, which authors give by name or by position."""
+    name = dict(enumerate(names)).get(given) if isinstance(given, int) else given
+    if name is None or name not in names:
+        raise KernelError(f"{given!r} is not a {what}", f"use one of {', '.join(names)}, or its position from 0")
+    return name

@@ -7,7 +7,7 @@ from typing import Any
 from tilewright._dialects.pl import memory, views
 from tilewright._dialects.pl.context import require_core
 from tilewright._dialects.pl.elementwise import compare
-from tilewright._dialects.pl.enums import MaskPattern, MemorySpace
+from tilewright._dialects.pl.enums import MaskPattern, MemorySpace, choice
 from tilewright._dialects.pl.memory import Extents
 from tilewright._dialects.pl.shapes import fillpad, fillpad_expand
 from tilewright._dialects.pl.values import Index, Tensor, as_tensor, compute, ir_dtype
@@ -107,13 +107,6 @@ def gatherb(src: Tensor, offset: Tensor, *, output_dtype: DataType | None = None
     return gathered.viewed("bitcast", dtype=ir_dtype(output_dtype or src.dtype))
 
 
-def _choice(given: str | int, names: tuple[str, ...]) -> str:
-    name = dict(enumerate(names)).get(given) if isinstance(given, int) else given
-    if name not in names:
-        raise KernelError(f"{given!r} is not a choice here", f"use one of {', '.join(names)}")
-    return name
-
-
 def mgather(
     mem: Tensor,
     idx: Tensor,
@@ -125,8 +118,8 @@ def mgather(
     valid_shape: Extents | None = None,
 ) -> Tensor:
     """Rows or flat elements of a global tensor. Indices are unsigned, so a negative one is too large."""
-    by_row = _choice(coalesce, ("row", "elem")) == "row"
-    policy = _choice(gather_oob, ("undefined", "clamp", "wrap", "zero"))
+    by_row = choice("way to coalesce", coalesce, ("row", "elem")) == "row"
+    policy = choice("policy", gather_oob, ("undefined", "clamp", "wrap", "zero"))
     table = views.with_rank(as_tensor(mem), 2)
     capacity = table.shape[0] if by_row else views.element_count(table.shape)
     wanted = as_tensor(idx).viewed("bitcast", dtype="u32")

@@ -64,6 +64,7 @@ def equal(first: Any, second: Any) -> bool:
 
 
 def element_count(shape: Sequence[Any]) -> Any:
+    """`math.prod`, typed for extents that may be run-time scalars."""
     return math.prod(shape)
 
 
