@@ -56,7 +56,7 @@ class PlDialect(Dialect):
 
 
 def _declared(annotation: ast.expr | None) -> declared.Annotation | None:
-    return annotation and declared.instance_of(current_evaluator().evaluate(annotation))
+    return None if annotation is None else declared.instance_of(current_evaluator().evaluate(annotation))
 
 
 def conform_scalar(value: Any, annotation: declared.Annotation | None) -> Any:

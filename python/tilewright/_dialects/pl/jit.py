@@ -88,7 +88,10 @@ def _decorator(func_type: FunctionType, **fixed: Any) -> Callable[..., Any]:
     @user_facing
     def decorate(func: Callable[..., Any] | None = None, *, level: Level | None = None, auto_scope: bool = True) -> Any:
         options: dict[str, Any] = {"level": level, **fixed}
-        make = functools.partial(JITFunction, func_type=func_type, **options)
+
+        def make(python: Callable[..., Any]) -> JITFunction:
+            return JITFunction(python, func_type, **options)
+
         return make if func is None else make(func)
 
     return decorate
