@@ -165,6 +165,21 @@ def test_mma_through_l0_with_a_transposing_copy_and_relu(rng):
     assert_array_equal(tilelang.compile(main, out_idx=2)(a, b), np.maximum(a @ b.T, 0))
 
 
+def test_one_thread_updates_a_tensor_once(rng):
+    @T.prim_func
+    def main(A: T.Tensor((4, 32), "float16")):
+        with T.Kernel(1, threads=1, is_npu=True):
+            tile = T.alloc_ub((4, 32), "float16")
+            T.copy(A, tile)
+            T.tile.add(tile, tile, 1)
+            T.copy(tile, A)
+
+    a = small(rng, 4, 32)
+    expected = a + 1
+    tilelang.compile(main)(a)
+    assert_array_equal(a, expected)
+
+
 def test_two_threads_share_whole_tiles_that_pass_between_the_cores(rng):
     matrix = T.Tensor((32, 32), "float16")
 
