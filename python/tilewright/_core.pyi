@@ -192,11 +192,19 @@ class Rank:
 
     def compare_and_swap(self, peer: int, offset: int, expected: int, desired: int, width: int = 8) -> int: ...
     def wait(
-        self, offset: int, value: int, until: str = "ge", width: int = 8, writer: int | None = None, purpose: str = ""
+        self,
+        offset: int,
+        value: int,
+        until: str = "ge",
+        width: int = 8,
+        writer: int | None = None,
+        purpose: str = "",
+        timeout: float | None = None,
     ) -> int:
         """Waits until this rank's own integer is "ge", "eq" or "ne" `value`, and gives it.
 
         `writer` is the rank that should change it, and `purpose` completes "rank 0 waits for" in errors.
+        It fails after `timeout` seconds.
         """
 
     def barrier(self, purpose: str = "a barrier") -> None:

@@ -52,8 +52,16 @@ Comparison parse_comparison(std::string_view name) {
 }
 
 int64_t wait(Rank& self, int64_t offset, int64_t value, std::string_view until, int width, std::optional<int> writer,
-             std::string_view purpose) {
-  return self.wait({offset, width}, {parse_comparison(until), value}, writer, purpose, check_signals);
+             std::string_view purpose, std::optional<double> timeout) {
+  const auto started = std::chrono::steady_clock::now();
+  const auto poll = [&] {
+    check_signals();
+    if (timeout && std::chrono::steady_clock::now() - started > std::chrono::duration<double>(*timeout)) {
+      throw Fault("rank " + std::to_string(self.index()) + " timed out waiting for " + std::string(purpose),
+                  "see what the other ranks are doing, or allow more time");
+    }
+  };
+  return self.wait({offset, width}, {parse_comparison(until), value}, writer, purpose, std::cref(poll));
 }
 
 }  // namespace
@@ -81,7 +89,7 @@ void bind_ranks(nb::module_& module) {
       .def("compare_and_swap", compare_and_swap, "peer"_a, "offset"_a, "expected"_a, "desired"_a, "width"_a = 8,
            Unlocked())
       .def("wait", wait, "offset"_a, "value"_a, "until"_a = "ge", "width"_a = 8, "writer"_a = nb::none(),
-           "purpose"_a = "", Unlocked())
+           "purpose"_a = "", "timeout"_a = nb::none(), Unlocked())
       .def(
           "barrier", [](Rank& self, std::string_view purpose) { self.barrier(purpose, check_signals); },
           "purpose"_a = "a barrier", Unlocked())

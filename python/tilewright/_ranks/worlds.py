@@ -23,10 +23,14 @@ def join(label: str, rank: int, ranks: int, heap_bytes: int) -> Rank:
 
     Processes meet if they have the same parent and give the same label, which is never resolved or dialled.
     """
+    # Containers that share a network namespace can have the same process numbers.
+    return join_by_key(f"{os.stat('/proc/self/ns/pid').st_ino}/{os.getppid()}/{label}", rank, ranks, heap_bytes)
+
+
+def join_by_key(key: str, rank: int, ranks: int, heap_bytes: int) -> Rank:
+    """As `join`, for processes of one host that have agreed on a key which no other job has."""
     import multiprocessing.util
 
-    # Containers that share a network namespace can have the same process numbers.
-    key = f"{os.stat('/proc/self/ns/pid').st_ino}/{os.getppid()}/{label}"
     member = Rank.join(key, rank, ranks, heap_bytes, _settings.current().join_timeout)
     _present.add(member)
     # Unlike `atexit`, this also runs in the children of `multiprocessing`.
