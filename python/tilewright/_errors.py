@@ -120,7 +120,7 @@ def user_facing(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
 
 def caller_location() -> Location | None:
-    """The line of the nearest frame outside this package, unless a kernel is being evaluated."""
+    """The line of the nearest frame outside this package and torch, unless a kernel is being evaluated."""
     import os
     import traceback
 
@@ -129,8 +129,9 @@ def caller_location() -> Location | None:
 
     if is_building():
         return None
-    package = os.path.dirname(__file__) + os.sep
+    files = (__file__, getattr(sys.modules.get("torch"), "__file__", __file__))
+    packages = tuple(os.path.dirname(file) + os.sep for file in files)
     for frame, line in traceback.walk_stack(sys._getframe()):
-        if not frame.f_code.co_filename.startswith(package):
+        if not frame.f_code.co_filename.startswith(packages):
             return Location(frame.f_code.co_filename, line)
     return None
