@@ -73,6 +73,10 @@ def speed_ratio(work: str, ours: Work, peers: dict[str, Work], at_least: float) 
     """Beside the fastest of the peers."""
     mine, *others = median_seconds(ours, *peers.values())
     theirs, peer_name = min(zip(others, peers, strict=True))
+    return speed_row(work, mine, peer_name, theirs, at_least)
+
+
+def speed_row(work: str, mine: float, peer_name: str, theirs: float, at_least: float) -> Row:
     ratio = theirs / mine
     peer_text = f"{peer_name}, {duration(theirs)}"
     return Row(work, duration(mine), peer_text, f"{ratio:.2f}x its speed", f"at least {at_least:g}x", ratio >= at_least)

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from tilewright._device import autocast, compiler, devices, dispatch, internals, npu, operators
+from tilewright._device import autocast, compiler, devices, dispatch, hccl, internals, npu, operators
 
 
 @functools.cache  # Runs once, and holds the libraries: one that is collected takes its kernels with it.
@@ -19,6 +19,7 @@ def register() -> list[torch.library.Library]:
     autocast.register(aten, every_namespace)
     operators.register(vendor)
     compiler.register()
+    hccl.register()
     _supply_allocators()
     return [aten, every_namespace, vendor]
 

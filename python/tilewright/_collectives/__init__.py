@@ -1,0 +1,1 @@
+"""The `hccl` backend of `torch.distributed`, and the benchmarks that measure it."""

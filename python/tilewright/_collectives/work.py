@@ -1,0 +1,51 @@
+"""What a process group's calls return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from tilewright._collectives.transport import Request
+from tilewright._errors import user_facing
+
+
+class Work(dist.Work):
+    """Finished already, unless it has a request. `conclude` runs once, when that is done."""
+
+    def __init__(
+        self, results: Any, request: Request | None = None, conclude: Callable[[], object] | None = None
+    ) -> None:
+        super().__init__()
+        self._results = results
+        self._request = request
+        self._conclude = conclude
+
+    @user_facing
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        if self._request is not None:
+            self._request.wait(timeout.total_seconds() if timeout else None)
+        conclude, self._conclude = self._conclude, None
+        if conclude is not None:
+            conclude()
+        return True
+
+    def is_completed(self) -> bool:
+        return (self._request is None or self._request.is_done()) and self.wait()
+
+    def result(self) -> Any:
+        self.wait()
+        return self._results
+
+    def get_future(self) -> torch.futures.Future[Any]:
+        future: torch.futures.Future[Any] = torch.futures.Future()
+        future.set_result(self.result())
+        return future
+
+    def _source_rank(self) -> int:
+        self.wait()
+        assert self._request is not None and self._request.peer is not None
+        return self._request.peer
