@@ -39,6 +39,10 @@ def install() -> None:
     finder.after_import("torch", _prepare_torch)
 
 
+def is_installed() -> bool:
+    return _installed
+
+
 def python_path() -> str:
     """The `PYTHONPATH` under which a new interpreter starts with the drop-ins on."""
     inherited = os.environ.get("PYTHONPATH")
