@@ -15,7 +15,6 @@ from tilewright import _runtime
 from tilewright._core import Type
 from tilewright._dialects.pl import annotations as declared
 from tilewright._dialects.pl.config import PLATFORMS, DeviceDiagnostics, RunConfig, backend_of, get_backend_type
-from tilewright._dialects.pl.context import not_implemented
 from tilewright._dialects.pl.entry import Entry, host_scalar, scalar_type
 from tilewright._dialects.pl.enums import BackendType, ParamDirection
 from tilewright._dialects.pl.functions import KernelFunction, Parameter, Program
@@ -186,11 +185,6 @@ def platform_for(backend: BackendType | None) -> str:
     return next(name for name, each in PLATFORMS.items() if each is (backend or get_backend_type()))
 
 
-def refuse_many_ranks(distributed_config: Any) -> None:
-    if distributed_config is not None:
-        raise not_implemented("`distributed_config`", "compile for one chip")
-
-
 @user_facing
 def compile_program(
     program: Program | KernelFunction,
@@ -204,7 +198,6 @@ def compile_program(
     **tuning: Any,
 ) -> CompiledProgram:
     """`pypto.ir.compile`. The program is evaluated against its declarations now, so that mistakes show here."""
-    refuse_many_ranks(distributed_config)
     for name in tuning.keys() - _COMPILER_OPTIONS:
         raise KernelError(f"`compile` has no option `{name}`", did_you_mean(name, _COMPILER_OPTIONS) or "remove it")
     if isinstance(program, KernelFunction):
@@ -213,6 +206,12 @@ def compile_program(
         raise KernelError(f"a {type(program).__name__} cannot be compiled", "pass a class decorated with `@pl.program`")
     platform = platform or platform_for(backend_type)
     entries = program.entries()
+    if entries and entries[0].runs_on_host:
+        from tilewright._dialects.pl.distributed.compiled import DistributedCompiledProgram
+
+        compiled = DistributedCompiledProgram(program, entries[0], platform, distributed_config, output_dir=output_dir)
+        compiled._check([None] * len(entries[0].params))
+        return compiled
     for function in entries:
         specialise(function, list(map(declared_type, function.params)), backend_of(platform))
     return CompiledProgram(program, {each.name: Entry(each) for each in entries}, platform, output_dir=output_dir)

@@ -26,6 +26,10 @@ def release(address: int) -> None:
     _allocations.pop(address, None)
 
 
+def size_of(address: int) -> int:
+    return int(_allocations[address].size)
+
+
 def bytes_at(address: int, size: int) -> Any:
     """A NumPy view of bytes that lie within one allocation."""
     for start, block in _allocations.items():

@@ -80,6 +80,21 @@ class KernelFunction:
     def runs_on_core(self) -> bool:
         return self.func_type in _CORE_TYPES or self.level in CORE_LEVELS
 
+    @property
+    def runs_on_host(self) -> bool:
+        return self.level is not None and self.level.value >= Level.HOST.value
+
+    @property
+    def requires_runtime_binding(self) -> bool:
+        """Whether it is a sub-worker whose body is only `...`, for which a worker is given a callback."""
+        body = self.source.node.body[ast.get_docstring(self.source.node) is not None :]
+        return self.role is Role.SubWorker and list(map(ast.unparse, body)) == ["..."]
+
+    @property
+    def receiver(self) -> list[SimpleNamespace]:
+        """The argument for `self`, if it is a method."""
+        return [self.siblings] * (len(self.source.signature.parameters) - len(self.params))
+
     def as_python(self) -> str:
         return ast.unparse(self.source.node)
 
@@ -104,17 +119,18 @@ class KernelFunction:
         current = context()
         if self.external:
             raise not_implemented(f"`{self.name}`, a kernel in hand-written C++,", "write it in the dialect")
-        if self.level is not None and self.level.value >= Level.HOST.value:
-            raise not_implemented(f"`{self.name}`, a function that runs on the host,", "launch each chip's kernel")
+        if self.runs_on_host:
+            raise KernelError(
+                f"`{self.name}` runs on the host, so a chip cannot call it", "call it from a host function"
+            )
         arguments = [resolved(each) for each in arguments]
         with (
             current.changed(extents=dict(current.extents), call_depth=current.call_depth + 1),
             self._placed(),
         ):
             received = list(map(self._receive, self.params, arguments))
-            takes_self = len(self.source.signature.parameters) > len(received)
             named = dict(zip(self.signature.parameters, received, strict=True))
-            return evaluator.call(self.source, [self.siblings] * takes_self, named)
+            return evaluator.call(self.source, self.receiver, named)
 
     def _placed(self) -> AbstractContextManager[None]:
         group = context().open_group
@@ -193,6 +209,8 @@ class Program:
             if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self"
         }
         roots = [each for each in self.functions.values() if each.name not in called]
+        if hosts := [each for each in roots if each.runs_on_host and each.role is not Role.SubWorker]:
+            return hosts[-1:]
         for kind in (FunctionType.Orchestration, FunctionType.Opaque):
             if found := [each for each in roots if each.func_type is kind]:
                 return found

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from tilewright._dialects.pl import annotations as declared
-from tilewright._dialects.pl.compiled import CompiledProgram, declared_type, platform_for, refuse_many_ranks
+from tilewright._dialects.pl.compiled import CompiledProgram, declared_type, platform_for
 from tilewright._dialects.pl.config import RunConfig, backend_of, get_backend_type
+from tilewright._dialects.pl.distributed.compiled import DistributedCompiledProgram
 from tilewright._dialects.pl.entry import Entry, host_scalar, takes_tensor
 from tilewright._dialects.pl.enums import FunctionType, Level, Role
 from tilewright._dialects.pl.functions import KernelFunction, Program
@@ -41,7 +42,11 @@ class JITFunction(KernelFunction):
             return self.evaluate(current_evaluator(), self.bind(args, kwargs))
         config: RunConfig | None = kwargs.pop("config", None)
         arguments = args if not kwargs and len(args) == len(self.params) else self.bind(args, kwargs)
-        if config is None:
+        if self.runs_on_host:
+            compiled = self.compile(*arguments, config=config)
+            if config is None or not config.codegen_only:
+                compiled(*arguments)
+        elif config is None:
             self._entry.launch(arguments, get_backend_type())
         elif config.codegen_only:
             self._entry.prepare(arguments, config.backend_type)
@@ -53,7 +58,6 @@ class JITFunction(KernelFunction):
     def compile(self, *args: Any, config: RunConfig | None = None, **kwargs: Any) -> CompiledProgram:
         """Compiles for sample tensors, or for the declared types if there are none."""
         config = config or RunConfig(platform_for(None))
-        refuse_many_ranks(config.distributed_config)
         tensors = [each.name for each in self.params if isinstance(each.annotation, declared.Tensor)]
         sampled = bool(args) or not kwargs.keys().isdisjoint(tensors)
         given = self.bind(args, kwargs if sampled else dict.fromkeys(tensors) | kwargs)
@@ -62,6 +66,8 @@ class JITFunction(KernelFunction):
             for parameter, argument in zip(self.params, given, strict=True)
             if argument is not declared.RUNTIME and not takes_tensor(parameter, argument)
         }
+        if self.runs_on_host:
+            return self._compile_for_host(given, constants, config)
         backend = backend_of(config.platform)
         if sampled:
             # A run-time scalar needs a value to stand in for it, though none is read.
@@ -77,6 +83,17 @@ class JITFunction(KernelFunction):
                 program, {self.name: self._entry}, config.platform, constants, config.save_kernels_dir
             )
         return self._compiled[key]
+
+    def _compile_for_host(self, samples: list[Any], constants: dict[str, Any], config: RunConfig) -> CompiledProgram:
+        key = (repr(constants), config.platform, config.save_kernels_dir, repr(config.distributed_config))
+        program = Program(self.name, {self.name: self})
+        compiled = self._compiled.get(key)
+        if not isinstance(compiled, DistributedCompiledProgram):
+            compiled = self._compiled[key] = DistributedCompiledProgram(
+                program, self, config.platform, config.distributed_config, constants, config.save_kernels_dir
+            )
+        compiled._check(samples)
+        return compiled
 
     @user_facing
     def lower(self, *args: Any, **kwargs: Any) -> Program:

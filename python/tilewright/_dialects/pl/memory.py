@@ -73,7 +73,7 @@ def load(
     require_core()
     if target_memory not in (MemorySpace.Vec, MemorySpace.Mat):
         raise KernelError(f"a load cannot go to {target_memory!r}", "load into Vec or Mat, then use `pl.move`")
-    source = _read_window(tensor, offsets, shapes, valid_shape, clamp)
+    source = read_window(tensor, offsets, shapes, valid_shape, clamp)
     return Tensor(emit("copy", source, space=views.ir_space(target_memory)), is_tile=True)
 
 
@@ -83,7 +83,7 @@ def move(tile: Tensor, target_memory: MemorySpace, blayout: Any = None, slayout:
 
 
 def extract(src: Tensor, index_row: Index, index_col: Index, shape: Extents, *, target_memory: MemorySpace) -> Tensor:
-    return move(_read_window(src, [index_row, index_col], shape, None, clamp=False), target_memory)
+    return move(read_window(src, [index_row, index_col], shape, None, clamp=False), target_memory)
 
 
 def slice_(
@@ -96,7 +96,7 @@ def slice_(
     clamp: bool = False,
 ) -> Tensor:
     """A view, except that a core takes a snapshot of global memory. `pad_value` only labels the padding."""
-    result = _read_window(input, offset, shape, valid_shape, clamp)
+    result = read_window(input, offset, shape, valid_shape, clamp)
     if drop_dims:
         kept = [extent for axis, extent in enumerate(result.shape) if axis not in drop_dims]
         least_rank = 2 if input.is_tile else 1
@@ -104,7 +104,7 @@ def slice_(
     return views.snapshot(result) if input.is_global and in_core() else result
 
 
-def _read_window(tensor: Tensor, offsets: Extents, shape: Extents, valid: Extents | None, clamp: bool) -> Tensor:
+def read_window(tensor: Tensor, offsets: Extents, shape: Extents, valid: Extents | None, clamp: bool) -> Tensor:
     offsets = per_axis(tensor, offsets, "the offset")
     # A window of lower rank lies in the trailing axes.
     units = [1] * (tensor.rank - len(shape))
@@ -145,7 +145,7 @@ def assemble(target: Tensor, source: Tensor, offset: Extents, *, atomic: AtomicT
     if AtomicType(atomic) is AtomicType.Add:
         require_core()
     if target.is_global:
-        source, offset = _share_of_lane(source, offset)
+        source, offset = share_of_lane(source, offset)
         with on_working_lanes():
             _transfer(source, window(target, offset, source.shape, source.valid_shape), atomic)
         return target
@@ -158,7 +158,7 @@ def assemble(target: Tensor, source: Tensor, offset: Extents, *, atomic: AtomicT
     return target.viewed("set_valid", list(map(views.larger, target.valid_shape, ends)))
 
 
-def _share_of_lane(source: Tensor, offset: Extents) -> tuple[Tensor, Extents]:
+def share_of_lane(source: Tensor, offset: Extents) -> tuple[Tensor, Extents]:
     lanes = context().lanes
     if lanes is None or lanes.axis is None or not lanes.halves_stores or source.rank < -lanes.axis:
         return source, offset

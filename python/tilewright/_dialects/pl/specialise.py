@@ -26,7 +26,7 @@ class PartialCodegenError(KernelError):
 
 def specialise(function: KernelFunction, arguments: Sequence[Any], backend: BackendType) -> Kernel:
     """Each argument that is a `Type` becomes a parameter of the kernel. The others are constants."""
-    _check_declarations(function, arguments)
+    check_declarations(function, arguments)
     dialect = PlDialect({each.name for each in function.params if each.direction is not ParamDirection.In})
     with building(function.name, function.source.location) as builder, Context(backend).active():
         values = []
@@ -52,7 +52,7 @@ def _staged(parameter: Value) -> Scalar | Tensor:
     return Tensor(parameter) if parameter.type.shape else Scalar(parameter)
 
 
-def _check_declarations(function: KernelFunction, arguments: Sequence[Any]) -> None:
+def check_declarations(function: KernelFunction, arguments: Sequence[Any]) -> None:
     first_use: dict[str, tuple[str, int]] = {}
     for parameter, argument in zip(function.params, arguments, strict=True):
         annotation = parameter.annotation

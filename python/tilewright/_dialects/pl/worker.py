@@ -108,7 +108,7 @@ class ChipWorker:
                 f"`init` is {list(init.shape)} of {init.dtype}, but the tensor is {list(shape)} of {dtype}",
                 "make them agree",
             )
-        tensor = dataclasses.replace(wanted, data_ptr=self.malloc(wanted.nbytes))
+        tensor = dataclasses.replace(wanted, data_ptr=self.malloc(wanted.nbytes, worker_id=worker_id))
         if init is not None:
             dense = init.contiguous() if hasattr(init, "data_ptr") else init.copy()
             address = dense.data_ptr() if hasattr(dense, "data_ptr") else dense.ctypes.data

@@ -20,6 +20,7 @@ from tilewright._staging import Evaluator, builder, building
 if TYPE_CHECKING:
     from tilewright._dialects.tensor.paths import Paths
     from tilewright._dialects.tensor.scalar import SymbolicScalar
+    from tilewright._dialects.tensor.symmetric import Communication
 
 PACKAGE_DIRECTORY = os.path.dirname(tilewright.__file__) + os.sep
 
@@ -56,6 +57,7 @@ class Compilation:
     # Stands for the innermost run-time loop body or branch arm.
     block: object = None
     in_task: bool = False
+    communication: Communication | None = None
     # A mistake that was noticed where it could not be raised.
     failure: KernelError | None = None
 

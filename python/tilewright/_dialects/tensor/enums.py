@@ -94,6 +94,11 @@ class ReduceMode(_Named):
     ATOMIC_ADD = 0
 
 
+class AtomicType(_Named):
+    SET = 0
+    ADD = 1
+
+
 class OpType(_Named):
     EQ = 0
     NE = 1

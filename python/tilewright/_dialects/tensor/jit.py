@@ -15,7 +15,7 @@ from typing import Any
 
 from tilewright import _core, _runtime
 from tilewright._device import hide_from_compiler, is_fake
-from tilewright._dialects.tensor import compilation, control, options
+from tilewright._dialects.tensor import compilation, control, options, symmetric
 from tilewright._dialects.tensor.compilation import PACKAGE_DIRECTORY, bad_type
 from tilewright._dialects.tensor.parameters import Parameter, borrow, format_tag, warn_of_unwritten_outputs
 from tilewright._dialects.tensor.scalar import SymbolicScalar, larger, smaller
@@ -170,7 +170,7 @@ class JitFunction:
                 )
             kernel = builder().finish()
         warn_of_unwritten_outputs(kernel, self._parameters, cells, assigned_names(function.node.body))
-        program = _runtime.Program(kernel, options.chip())
+        program = symmetric.program(kernel, options.chip(), state.communication)
         _last_compile_seconds = time.perf_counter() - started
         return program
 

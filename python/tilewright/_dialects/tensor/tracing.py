@@ -11,7 +11,7 @@ from typing import Any
 
 from tilewright import _core, _runtime
 from tilewright._dialects.pypto_dtypes import DataType
-from tilewright._dialects.tensor import compilation, options
+from tilewright._dialects.tensor import compilation, options, symmetric
 from tilewright._dialects.tensor.compilation import bad_type, bad_value, is_users, user_location
 from tilewright._dialects.tensor.enums import TileOpFormat
 from tilewright._dialects.tensor.parameters import (
@@ -88,7 +88,7 @@ def function(name: str, *args: Any) -> Iterator[None]:
             raise state.failure
         kernel = builder().finish()
     warn_of_unwritten_outputs(kernel, parameters, cells)
-    _latest = _Recording(parameters, _runtime.Program(kernel, options.chip()))
+    _latest = _Recording(parameters, symmetric.program(kernel, options.chip(), state.communication))
 
 
 def _parameter(position: int, tensor: Tensor, location: _core.Location) -> Parameter:

@@ -3,6 +3,7 @@
 from tilewright._dialects.pypto_dtypes import DT_CONSTANTS as _DT_CONSTANTS
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._dialects.tensor.enums import (
+    AtomicType,
     CachePolicy,
     CastMode,
     DequantScaleRoundingMode,

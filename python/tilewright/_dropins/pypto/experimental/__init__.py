@@ -1,5 +1,7 @@
 """Operations made for particular models."""
 
+from tilewright._dialects.tensor.distributed import shmem_get as shmem_load
+from tilewright._dialects.tensor.distributed import shmem_put as shmem_store
 from tilewright._dialects.tensor.indexed import gather_in_l1, gather_in_ub
 from tilewright._dialects.tensor.layers import online_softmax, online_softmax_update
 from tilewright._dialects.tensor.matrices import transposed_batchmatmul

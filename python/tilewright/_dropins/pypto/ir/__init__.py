@@ -3,6 +3,8 @@
 from tilewright._dialects.pl.annotations import TensorView as TensorView
 from tilewright._dialects.pl.compiled import CompiledProgram as CompiledProgram
 from tilewright._dialects.pl.compiled import compile_program as _compile
+from tilewright._dialects.pl.distributed.compiled import DistributedCompiledProgram as DistributedCompiledProgram
+from tilewright._dialects.pl.distributed.compiled import DistributedConfig as DistributedConfig
 from tilewright._dialects.pl.enums import AtomicType as AtomicType
 from tilewright._dialects.pl.enums import FunctionType as FunctionType
 from tilewright._dialects.pl.enums import Level as Level

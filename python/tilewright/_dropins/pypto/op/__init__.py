@@ -1,5 +1,6 @@
 """The tensor dialect's operations."""
 
+from . import distributed
 from .comparison import *
 from .conv import *
 from .creation import *

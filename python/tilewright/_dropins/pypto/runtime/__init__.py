@@ -4,6 +4,9 @@ from tilewright._dialects.pl.compiled import execute_compiled as execute_compile
 from tilewright._dialects.pl.compiled import run as run
 from tilewright._dialects.pl.config import RunConfig as RunConfig
 from tilewright._dialects.pl.device_memory import DeviceTensor as DeviceTensor
+from tilewright._dialects.pl.distributed.resident import StackedDeviceTensor as StackedDeviceTensor
+from tilewright._dialects.pl.distributed.worker import DistributedRunHandle as DistributedRunHandle
+from tilewright._dialects.pl.distributed.worker import DistributedWorker as DistributedWorker
 from tilewright._dialects.pl.specs import ScalarSpec as ScalarSpec
 from tilewright._dialects.pl.specs import TensorSpec as TensorSpec
 from tilewright._dialects.pl.worker import ChipWorker as ChipWorker
