@@ -155,3 +155,12 @@ def test_the_format_tag_follows_the_storage():
         assert torch_npu.get_npu_format(kept) == 29
     for untagged in (plain, tagged.cpu(), tagged + 1, torch_npu.npu_format_cast(tagged, 2), np.ones(2)):
         assert format_of(untagged) is Format.ND
+
+
+def test_topk_is_always_sorted_with_ties_in_order():
+    values, positions = torch.tensor([1.0, 3, 2, 3, 0, 3]).npu().topk(4, sorted=False)
+    assert (values.tolist(), positions.tolist()) == ([3, 3, 3, 2], [1, 3, 5, 2])
+
+
+def test_rand_accepts_integers():
+    assert torch.rand(3, dtype=torch.int32, device="npu").tolist() == [0, 0, 0]

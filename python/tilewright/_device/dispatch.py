@@ -76,6 +76,13 @@ def _kernel(operator: Operator | str) -> Callable[[tuple[Any, ...], dict[str, An
     return kernel
 
 
+def _ordered_topk(
+    x: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> tuple[torch.Tensor, ...]:
+    """The card sorts even when it need not, and keeps ties in order. Scripts compare its result place by place."""
+    return tuple(part.narrow(dim, 0, k).contiguous() for part in x.sort(stable=True, dim=dim, descending=largest))
+
+
 class _HostKernel:
     """One operator's npu kernel, with what it needs from the schema worked out once."""
 
@@ -131,6 +138,11 @@ class _HostKernel:
         with internals.no_autocast():
             if self.family in _PRODUCTS and args[0].dtype in _HALF_TYPES:
                 return self._accumulate_in_float(args, kwargs)
+            if self.family == "topk" and not self.written and args[0].dim():
+                return _ordered_topk(*args, **kwargs)
+            if self.family == "uniform" and self.written and not args[0].is_floating_point():
+                # The card draws floats and converts them, where the CPU refuses.
+                return args[0].copy_(self.operator(args[0].float(), *args[1:], **kwargs))
             return self.operator(*args, **kwargs)
 
     def _accumulate_in_float(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
