@@ -151,7 +151,8 @@ class Junction:
         if self._type_of(held) is None:
             raise self._cannot_vary(held)
         with at(point):
-            emit("set", self._variable, held)
+            is_carried = self._loop_starts and isinstance(held, Staged) and isinstance(self._like, Staged)
+            emit("set", self._variable, held.carried_as(self._like.ir_type) if is_carried else held)
 
     def _type_of(self, held: Any) -> Type | None:
         if isinstance(held, Staged):

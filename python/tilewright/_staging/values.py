@@ -46,6 +46,10 @@ class Staged:
         result._ir = ir
         return result
 
+    def carried_as(self, entry: Type) -> Value:
+        """What the next iteration sees of this value, in a loop that was entered with one of type `entry`."""
+        return self.ir
+
     def suggest_name(self, name: str) -> None:
         self._ir.name = self._ir.name or name
 

@@ -128,6 +128,18 @@ def test_a_loop_of_one_iteration_may_change_a_type():
     assert out.tolist() == [[0, 2], [6, 12]]
 
 
+def test_a_loop_may_reshape_what_it_carries():
+    @pypto.jit
+    def kernel(x: Tensor(), out: Tensor()):
+        for row in pypto.loop(2):
+            x = pypto.reshape(x + 1, [1, 3], inplace=True)
+            out[row:] = x
+
+    out = torch.zeros(2, 3)
+    kernel(torch.arange(3.0), out)
+    assert out.tolist() == [[1, 2, 3], [2, 3, 4]]
+
+
 def test_a_carried_view_leaves_its_source_alone():
     @pypto.jit
     def kernel(x: Tensor(), out: Tensor()):

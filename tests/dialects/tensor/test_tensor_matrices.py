@@ -21,6 +21,7 @@ def test_matmul_dtypes(agrees):
     a, b = torch.randint(-9, 9, (5, 9)), torch.randint(-9, 9, (9, 7))
     agrees(lambda a, b: a @ b, (a @ b).int(), a.to(torch.int8), b.to(torch.int8))
     agrees(lambda a, b: a @ b, (a @ b).half(), a.half(), b.half())
+    agrees(lambda a, b: pypto.matmul(a, b, pypto.DT_BF16), (a @ b).bfloat16(), a.float(), b.float())
     a, b = a.to(torch.float8_e4m3fn), b.to(torch.float8_e5m2)
     agrees(lambda a, b: pypto.matmul(a, b, pypto.DT_FP32), a.float() @ b.float(), a, b)
     a, b = torch.randn(5, 2, 8).half(), torch.randn(2, 8, 3).half()

@@ -25,9 +25,8 @@ from tilewright._dialects.tensor.tensor import Tensor
 from tilewright._errors import did_you_mean
 
 _FP8 = ("f8e4m3", "f8e5m2")
-_PLAIN_RESULTS = {"f16": ("f16", "f32"), "bf16": ("bf16", "f32"), "f32": ("f32",), "i8": ("i32",)} | dict.fromkeys(
-    (*_FP8, "hif8"), ("f16", "bf16", "f32")
-)
+_FLOATS = ("f16", "bf16", "f32")
+_PLAIN_RESULTS = {"i8": ("i32",), **dict.fromkeys((*_FLOATS, *_FP8, "hif8"), _FLOATS)}
 _EXTRAS = ("bias_tensor", "scale", "scale_tensor", "relu_type", "trans_mode")
 # Scales and TF32 numbers keep 10 of the 23 bits of an FP32 mantissa.
 _DROPPED_BITS = 13
@@ -185,7 +184,7 @@ def conv(
     extras, dtype = _extras(extend_params), common_dtype((tensor_argument(input_conv), tensor_argument(weight)))
     if transposed:
         raise bad_value("there is no transposed convolution", "leave out `transposed`")
-    if dtype not in ("f16", "bf16", "f32") or dtype_argument(out_dtype) != dtype:
+    if dtype not in _FLOATS or dtype_argument(out_dtype) != dtype:
         raise bad_type(f"cannot convolve {weight.dtype.name} into {out_dtype.name}", "use FP16, BF16 or FP32 for both")
     batch, channels, *sizes = fixed_shape(input_conv.shape, "the input")
     filters, group_channels, *taps = fixed_shape(weight.shape, "the weight")

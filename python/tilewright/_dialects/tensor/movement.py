@@ -101,7 +101,7 @@ def move(target: Tensor, other: Tensor) -> None:
         target.format = other.format
         return
     have, want = other.ir_type.shape, target.ir_type.shape
-    if len(have) != len(want) or (have != want and _count(have) == _count(want) is not None):
+    if len(have) != len(want) or (have != want and views.count(have) == views.count(want) is not None):
         other = other.viewed_as(views.reshaped(other.ir, target.shape))
     for axis, (size, room) in enumerate(zip(other.ir_type.shape, target.ir_type.shape, strict=True)):
         if size is None or room is None or size > room:
@@ -109,11 +109,6 @@ def move(target: Tensor, other: Tensor) -> None:
             message = f"the value has %s elements on axis {axis}, but the parameter has only %s"
             emit("assert", emit("le", valid, extent), valid, extent, format=message, hint="pass a larger output")
     _store("copy", other, [0] * target.dim, target)
-
-
-def _count(shape: Sequence[int | None]) -> int | None:
-    sizes = [size for size in shape if size is not None]
-    return math.prod(sizes) if len(sizes) == len(shape) else None
 
 
 def reshape(
@@ -128,7 +123,7 @@ def reshape(
         raise bad_type(f"`reshape` needs constant sizes, got {sizes}", "pass `inplace=True` for a dynamic shape")
     unknown = [axis for axis, size in enumerate(sizes) if size.is_concrete() and size.concrete() == -1]
     if unknown:
-        count = _count(source.type.shape)
+        count = views.count(source.type.shape)
         if len(unknown) > 1 or count is None:
             raise bad_value(f"the -1 in {sizes} cannot be worked out", "use it once, and on a tensor of static shape")
         sizes[unknown[0]] = symbolic(count) // math.prod(views.replaced(sizes, unknown[0]))

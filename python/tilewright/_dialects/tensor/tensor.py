@@ -127,6 +127,12 @@ class Tensor(Staged):
     def with_ir(self, ir: Value) -> Tensor:
         return self.viewed_as(ir) if self.cell.borrows else Tensor.holding(Cell(ir, self.cell.pinned), self.format)
 
+    def carried_as(self, entry: Type) -> Value:
+        """Kernels write `x = reshape(x, ...)` in a loop, which hands the same elements on."""
+        count = views.count(entry.shape)
+        is_reshaped = len(entry.shape) != self.dim and count is not None and count == views.count(self.ir_type.shape)
+        return views.reshaped(self.ir, entry.shape) if is_reshaped and entry.shape else self.ir
+
     def suggest_name(self, name: str) -> None:
         self.name = self.name or name
         if self._cell is not None and self._cell.compilation is active():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,12 @@ def valid_extents(view: Value) -> list[Any]:
 
 def replaced(items: Sequence[Any], axis: int, *new: Any) -> list[Any]:
     return [*items[:axis], *new, *items[axis + 1 :]]
+
+
+def count(shape: Sequence[int | None]) -> int | None:
+    """The number of elements, if the shape is static."""
+    sizes = [size for size in shape if size is not None]
+    return math.prod(sizes) if len(sizes) == len(shape) else None
 
 
 def product(factors: Sequence[Any]) -> Any:
