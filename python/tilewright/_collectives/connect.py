@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import uuid
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +21,16 @@ from tilewright._errors import user_facing
 
 # The default group's, if it is on the heap. Sub-groups share it, so that a deadlock between groups is seen.
 _default_endpoint: Endpoint | None = None
-# A store outlives `destroy_process_group`, and the next group may have the same name.
-_times_named: Counter[str] = Counter()
+os.register_at_fork(after_in_child=lambda: globals().update(_default_endpoint=None))
 
 
 @user_facing
 def create_group(request: Any) -> Group:
     """`request` is what torch gives a backend with the extended interface."""
     me, size = request.group_rank, request.group_size
-    _times_named[request.group_id] += 1
-    store = PrefixStore(f"hccl/{_times_named[request.group_id]}", request.store)
+    # A store outlives `destroy_process_group`, and the next group may have the same name.
+    generation = (request.store.add("hccl/arrivals", 1) - 1) // size
+    store = PrefixStore(f"hccl/{generation}", request.store)
     is_default = not request.global_ranks_in_group
     in_world = request.global_ranks_in_group or range(size)
     hosts, keys = zip(*_share(store, "host", me, size, (_host(), uuid.uuid4().hex)), strict=True)
