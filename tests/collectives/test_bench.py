@@ -92,7 +92,7 @@ def test_the_figure_is_optional(tmp_path, monkeypatch, capsys):
 @pytest.mark.full
 def test_under_torchrun_with_a_figure(tmp_path, free_port):
     launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {free_port}"
-    command = [sys.executable, *launcher.split(), "-m", "tilewright", "bench", "--benchmark", "bibw", *QUICK]
+    command = [sys.executable, *launcher.split(), "-m", "--", "tilewright", "bench", "--benchmark", "bibw", *QUICK]
     subprocess.run(command, cwd=tmp_path, check=True, timeout=200)
     assert len(read(tmp_path / "osu_bibw_gbps-npu-float16-2.csv")) == 4
     assert (tmp_path / "osu_bibw_gbps-npu-float16-2.png").read_bytes().startswith(b"\x89PNG")

@@ -43,7 +43,9 @@ class JITFunction(KernelFunction):
         config: RunConfig | None = kwargs.pop("config", None)
         arguments = args if not kwargs and len(args) == len(self.params) else self.bind(args, kwargs)
         if self.runs_on_host:
-            compiled = self.compile(*arguments, config=config)
+            pairs = zip(self.params, arguments, strict=True)
+            samples = [each if takes_tensor(parameter, each) else declared.RUNTIME for parameter, each in pairs]
+            compiled = self.compile(*samples, config=config)
             if config is None or not config.codegen_only:
                 compiled(*arguments)
         elif config is None:

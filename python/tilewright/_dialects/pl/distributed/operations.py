@@ -75,7 +75,7 @@ def wait(signal: Tensor, offsets: Extents, expected: Index, *, cmp: WaitCmp) -> 
 
 
 def defer_wait(signal: Tensor, offsets: Extents, expected: Index, *, cmp: WaitCmp) -> None:
-    """A task that waits gives up its thread, so waiting at once has the same effect."""
+    """Tasks keep program order, so waiting at once holds back every task that could depend on this one."""
     if WaitCmp(cmp) is not WaitCmp.Ge:
         raise KernelError("`defer_wait` can only wait for a counter to reach a value", "use `pld.WaitCmp.Ge`")
     wait(signal, offsets, expected, cmp=cmp)
