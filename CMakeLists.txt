@@ -31,6 +31,15 @@ target_link_libraries(tilewright PUBLIC Threads::Threads)
 target_compile_options(tilewright PUBLIC -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
 include(cmake/simd.cmake)
 
+# Parsing the standard library again for each file would be a third of the build. A compiler cache does better alone.
+function(precompile_standard_headers target)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <functional> <list> <map> <memory> <mutex>
+      <optional> <set> <span> <sstream> <string> <unordered_map> <unordered_set> <variant> <vector> ${ARGN})
+  endif()
+endfunction()
+precompile_standard_headers(tilewright)
+
 if(TILEWRIGHT_PYTHON)
   include(cmake/python.cmake)
 endif()

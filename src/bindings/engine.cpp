@@ -8,6 +8,7 @@
 
 #include "bindings/bindings.h"
 #include "bindings/literal.h"
+#include "bindings/progress.h"
 #include "ranks/rank.h"
 #include "tile/tile_op.h"
 #include "vm/executable.h"
@@ -124,6 +125,7 @@ void run(const Executable& executable, nb::handle given, int threads, bool poiso
   std::vector<Argument> arguments;
   arguments.reserve(held.size());
   for (const nb::handle each : held) arguments.push_back(argument_from(executable, arguments.size(), each));
+  ProgressDisplay display;
   const RunOptions options{
       .threads = threads,
       .poison = poison,
@@ -132,7 +134,7 @@ void run(const Executable& executable, nb::handle given, int threads, bool poiso
             const nb::gil_scoped_acquire gil;
             print(nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
           },
-      .poll = check_signals,
+      .poll = [&display](const Progress& progress) { display.poll(progress); },
       .rank = rank,
   };
   const nb::gil_scoped_release released;

@@ -31,7 +31,7 @@ enum class Opcode : uint8_t {
   Convert,
   Reinterpret,
   Select,
-  // Control. `Repeat` is the back edge of a `while`, and `End` closes a region that another core may run.
+  // Control. `Repeat` is a jump in a loop that may be waiting, and `End` closes a region that another core may run.
   Jump,
   JumpUnless,
   LoopStart,

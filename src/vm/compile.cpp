@@ -84,6 +84,12 @@ std::optional<Opcode> plain_opcode(OpKind kind) {
   }
 }
 
+bool leaves_early(const Region& body) {
+  return std::ranges::any_of(body.ops, [](const Op& op) {
+    return op.kind() == OpKind::Break || (op.kind() == OpKind::If && std::ranges::any_of(op.regions, leaves_early));
+  });
+}
+
 std::string display_name(const Value* value) {
   const Value* root = root_of(value);
   const bool is_parameter = root->producer == nullptr && !root->name.empty();
@@ -329,6 +335,8 @@ class Compiler {
       loops_.back().breaks.push_back(add(base, Opcode::LoopStart));
     }
     base.target = here();
+    // A counted loop that can be left early may be polling, with a limit on its tries.
+    if (counted && leaves_early(body)) add({.opcode = Opcode::Repeat, .target = here() + 1, .site = base.site});
     add_region(body);
     const uint32_t back_edge = add(base, counted ? Opcode::LoopNext : Opcode::Repeat);
     for (const uint32_t jump : loops_.back().continues) land(jump, back_edge);

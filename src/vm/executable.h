@@ -29,6 +29,13 @@ struct ArrayArgument {
 /// A scalar argument is already of its parameter's dtype.
 using Argument = std::variant<ArrayArgument, Scalar>;
 
+/// How far a launch has come.
+struct Progress {
+  Location location;            ///< Where some core was a moment ago.
+  int64_t finished_blocks = 0;  ///< Of the outermost `blocks` op that is running, if there is one.
+  int64_t blocks = 0;
+};
+
 struct RunOptions {
   int threads = 1;
   /// Fills fresh memory and padding with NaN, or all ones in integers. Otherwise they hold 0 or stale data.
@@ -36,7 +43,7 @@ struct RunOptions {
   /// Receives what the kernel prints, on the calling thread. The default is standard output.
   std::function<void(std::string_view)> print;
   /// Called on the calling thread about every 50 ms. If it throws, the launch stops and rethrows that.
-  std::function<void()> poll;
+  std::function<void(const Progress&)> poll;
   /// The rank that the kernel runs as. Its cores may then reach, and wait for, the other ranks.
   ranks::Rank* rank = nullptr;
 };

@@ -86,8 +86,16 @@ void Scheduler::poll_if_due() {
   const bool first = next_poll_.time_since_epoch().count() == 0;
   next_poll_ = now + kPollInterval;
   if (first) return;
-  if (options_.poll) options_.poll();
+  if (options_.poll) options_.poll(progress());
   if (options_.rank != nullptr) options_.rank->waiting().check_world();
+}
+
+Progress Scheduler::progress() {
+  const Site* site = latest_site_;
+  const Location location = site != nullptr ? site->location : code_.location;
+  const Lock lock(mutex_);
+  const auto job = std::ranges::find_if(jobs_, [](const Job& each) { return each.count > 1; });
+  return job != jobs_.end() ? Progress{location, job->started - std::ssize(job->live), job->count} : Progress{location};
 }
 
 void Scheduler::recruit() {

@@ -49,6 +49,7 @@ class Scheduler {
   void work(bool on_calling_thread) noexcept;
   void fail(std::exception_ptr error);
   void poll_if_due();
+  Progress progress();
   void recruit();
 
   // All of these need the lock.
@@ -74,6 +75,7 @@ class Scheduler {
   std::unique_ptr<TaskWindow> window_;
   std::mutex atomics_;
   std::chrono::steady_clock::time_point next_poll_;
+  std::atomic<const Site*> latest_site_ = nullptr;
   std::atomic<bool> over_ = false;
   std::atomic<bool> wants_helpers_ = false;
 

@@ -69,6 +69,8 @@ void Worker::print(std::string_view text) {
 // Helpers are called in only here, so a launch that ends before its first checkpoint wakes no thread.
 void Worker::checkpoint() {
   if (scheduler_.over_) throw Abandoned();
+  if (running_ != nullptr)
+    scheduler_.latest_site_.store(code.instructions[running_->pc].site, std::memory_order_relaxed);
   if (!on_calling_thread_) return;
   scheduler_.recruit();
   scheduler_.poll_if_due();
@@ -115,7 +117,10 @@ Scheduler::Outcome Worker::run(Block& block) {
 bool Worker::run_seat(Block& block, Role role) {
   Seat& seat = block.seats[role];
   while (can_run(seat)) {
-    switch (run_core(*seat.core, *this)) {
+    running_ = seat.core.get();
+    const Stop stop = run_core(*seat.core, *this);
+    running_ = nullptr;
+    switch (stop) {
       case Stop::Finished:
         if (!await_tasks(seat, 0)) recycle(std::move(seat.core));
         break;

@@ -40,6 +40,7 @@ class Worker final : public Host {
 
   Scheduler& scheduler_;
   bool on_calling_thread_;
+  const Core* running_ = nullptr;
   std::vector<std::unique_ptr<Core>> spare_cores_;
   Survey survey_;
   /// For tasks that were last found not worth detaching, how many more runs go by without another look.

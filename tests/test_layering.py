@@ -1,0 +1,55 @@
+"""Dependencies point down and toward the IR."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+# For each folder, the others that it may use.
+CPP_LAYERS = {
+    "numeric": set(),
+    "ir": {"numeric"},
+    "passes": {"numeric", "ir"},
+    "emit": {"numeric", "ir", "passes"},
+    "reference": {"numeric"},
+    "simd": {"numeric", "reference"},
+    "tile": {"numeric", "ir", "reference", "simd"},
+    "ranks": {"numeric", "ir", "tile"},
+    "vm": {"numeric", "ir", "simd", "tile", "ranks"},
+    "check": {"numeric", "ir", "tile", "ranks", "vm"},
+}
+# For each package, those that it must not use.
+PYTHON_BANS = {
+    "_staging": {"_dialects", "_dropins", "_device", "_runtime", "_cli"},
+    "_device": {"_dialects", "_dropins", "_staging", "_runtime", "_cli"},
+    "_dialects": {"_dropins", "_cli"},
+    "_dialects/pl": {"_dialects.tensor", "_dialects.tilelang"},
+    "_dialects/tensor": {"_dialects.pl", "_dialects.tilelang"},
+    "_dialects/tilelang": {"_dialects.pl", "_dialects.tensor"},
+}
+
+
+def found_in(folder, glob, pattern):
+    texts = (path.read_text(encoding="utf-8") for path in folder.rglob(glob))
+    return {name for text in texts for name in re.findall(pattern, text, re.MULTILINE)}
+
+
+@pytest.mark.parametrize("folder", sorted(path.name for path in (ROOT / "src").iterdir() if path.name != "bindings"))
+def test_cpp_includes_point_down(folder):
+    assert found_in(ROOT / "src" / folder, "*.*", r'^#include "(\w+)/') - {"hwy"} <= CPP_LAYERS[folder] | {folder}
+
+
+def test_only_the_bindings_know_python_and_only_simd_knows_vectors():
+    for folder in (ROOT / "src").iterdir():
+        libraries = found_in(folder, "*.*", r'^#include [<"](nanobind|Python|hwy|immintrin)')
+        assert libraries <= {"bindings": {"nanobind", "Python"}, "simd": {"hwy", "immintrin"}}.get(folder.name, set())
+
+
+@pytest.mark.parametrize("package", PYTHON_BANS)
+def test_python_imports_point_down(package):
+    folder = ROOT / "python" / "tilewright" / package
+    imported = found_in(folder, "*.py", r"^\s*from tilewright(?:\.| import )([\w.]+)")
+    assert imported
+    assert not [name for name in imported for banned in PYTHON_BANS[package] if f"{name}.".startswith(f"{banned}.")]
