@@ -19,6 +19,7 @@ const std::byte* first_byte(ByteRange range) {
 }  // namespace
 
 void SpinWatch::access(const View& view, ByteRange range, bool writes) {
+  spoiled_ |= ++accesses_ == kMaxAccesses;
   // Private memory that is only read cannot change, and a buffer made in this stretch does not outlast it.
   if ((!writes && !view.buffer->global) || std::ranges::find(fresh_, view.buffer) != fresh_.end()) return;
   reads_global_ |= !writes;
@@ -63,7 +64,7 @@ SpinWatch::Verdict SpinWatch::examine(const Frame& frame) {
 void SpinWatch::start(const Frame& frame) {
   recording_ = true;
   spoiled_ = reads_global_ = false;
-  repeats_ = 0;
+  repeats_ = accesses_ = 0;
   recorded_bytes_ = 0;
   pc_ = frame.pc;
   scalars_ = frame.scalars;

@@ -19,7 +19,8 @@ class SpinWatch {
     Spinning,
   };
 
-  [[nodiscard]] bool recording() const { return recording_; }
+  /// A recording runs out by itself, since the loop may end in the middle of it.
+  [[nodiscard]] bool recording() const { return recording_ && accesses_ < kMaxAccesses; }
 
   /// At each back edge of a `while`.
   Verdict repeat(const Frame& frame) { return --rest_ > 0 ? Verdict::Working : examine(frame); }
@@ -42,6 +43,7 @@ class SpinWatch {
     std::vector<std::byte> bytes;
   };
   static constexpr int kFirstRest = 4;
+  static constexpr int kMaxAccesses = 2048;
 
   Verdict examine(const Frame& frame);
   void start(const Frame& frame);
@@ -52,6 +54,7 @@ class SpinWatch {
   bool spoiled_ = false;
   bool reads_global_ = false;
   int repeats_ = 0;
+  int accesses_ = 0;
   size_t recorded_bytes_ = 0;
   uint32_t pc_ = 0;
   std::vector<Scalar> scalars_;
