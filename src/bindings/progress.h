@@ -22,10 +22,10 @@ class ProgressDisplay {
   }
 
   void poll(const Progress& progress) {
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    check_signals();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
     if (elapsed < kQuietTime) return;
+    const nb::gil_scoped_acquire gil;
     if (!display_.is_valid()) display_ = nb::module_::import_("tilewright._progress").attr("Display")();
     display_.attr("update")(elapsed.count(), progress.location, progress.finished_blocks, progress.blocks);
   }

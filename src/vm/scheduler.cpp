@@ -296,10 +296,14 @@ void Scheduler::await_peers(const Core& core, const std::vector<const Block*>& s
     for (auto block = parked_.begin(); block != parked_.end();) wake(*block++);
     return !ready_.empty();
   };
+  const Location location = code_.instructions[core.pc].site->location;
+  const auto poll = [&] {
+    if (options_.poll) options_.poll({location});
+  };
   try {
-    options_.rank->waiting().until({ready, [&] { return describe_stall(code_, stuck); }}, options_.poll);
+    options_.rank->waiting().until({ready, [&] { return describe_stall(code_, stuck); }}, poll);
   } catch (const Fault& fault) {
-    throw Error({code_.instructions[core.pc].site->location, fault.what(), fault.hint});
+    throw Error({location, fault.what(), fault.hint});
   }
 }
 
