@@ -225,3 +225,9 @@ def test_swiglu_backward_reads_only_the_leading_elements_of_a_longer_gradient():
     x, gradient = torch.randn(4, 16).npu(), torch.randn(4, 16).npu()
     expected = torch.ops.npu.npu_swiglu_backward(gradient[:2].view(4, 8), x)
     assert torch.equal(torch.ops.npu.npu_swiglu_backward(gradient, x), expected)
+
+
+def test_cross_entropy_takes_int32_labels():
+    x, labels = torch.randn(4, 16), torch.tensor([3, 0, 15, 7])
+    found = torch.nn.functional.cross_entropy(x.npu(), labels.int().npu())
+    torch.testing.assert_close(found.cpu(), torch.nn.functional.cross_entropy(x, labels))

@@ -26,6 +26,8 @@ _PRODUCTS = frozenset(
     ]
 )
 _MIXES_DEVICES = frozenset(["copy", "index", "index_put", "_index_put_impl", "_ctc_loss", "_ctc_loss_backward"])
+# The chip takes int32 class labels in these, where the CPU wants int64.
+_TAKES_LABELS = frozenset(["nll_loss_forward", "nll_loss_backward", "nll_loss2d_forward", "nll_loss2d_backward"])
 _METADATA_ONLY = frozenset(["set", "is_set_to"])
 _ALLOCATES_ONLY = frozenset(["empty", "empty_strided"])
 # torch's generic versions of these call for kernels that only a C++ backend can supply, or take several trips.
@@ -135,6 +137,8 @@ class _HostKernel:
         if overlapping:
             # The aliases have separate storages, so torch cannot see that the output runs over an input.
             args = [value.clone() if any(value is t for t in overlapping) else value for value in args]
+        if self.family in _TAKES_LABELS:
+            args = [value.long() if getattr(value, "dtype", None) is torch.int32 else value for value in args]
         with internals.no_autocast():
             if self.family in _PRODUCTS and args[0].dtype in _HALF_TYPES:
                 return self._accumulate_in_float(args, kwargs)
