@@ -13,7 +13,7 @@ constexpr std::array<Chip, 3> kChips = {{
     {"a2", {0, 0, 192 * kKiB, 512 * kKiB, 64 * kKiB, 64 * kKiB, 128 * kKiB, 1 * kKiB}},
     {"a3", {0, 0, 192 * kKiB, 512 * kKiB, 64 * kKiB, 64 * kKiB, 128 * kKiB, 1 * kKiB}},
     {.name = "a5", .capacity_bytes = {0, 0, 256 * kKiB, 512 * kKiB, 64 * kKiB, 64 * kKiB, 256 * kKiB, 4 * kKiB},
-     .scratch_bytes = 16 * kKiB, .is_a5 = true},
+     .scratch_bytes = 16 * kKiB, .cube_cores = 32, .is_a5 = true},
 }};
 // clang-format on
 

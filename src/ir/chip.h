@@ -25,7 +25,8 @@ struct Chip {
   int64_t scratch_bytes = 8192;  ///< At the top of UB, which PTO-ISA keeps for itself.
   int64_t fractal_rows = 16;     ///< The cube works on blocks of that many rows, of `alignment_bytes` each.
   int64_t longest_matmul_axis = 4095;
-  bool is_a5 = false;  ///< It has the later generation's paths, dtypes and casts.
+  int cube_cores = 24;  ///< Of the largest common model.
+  bool is_a5 = false;   ///< It has the later generation's paths, dtypes and casts.
 
   [[nodiscard]] int64_t capacity_of(Space space) const { return capacity_bytes[static_cast<size_t>(space)]; }
 

@@ -267,7 +267,13 @@ std::vector<OpInfo> make_table() {
 }  // namespace
 
 std::span<const OpInfo> op_table() {
-  static const std::vector<OpInfo> table = make_table();
+  static const std::vector<OpInfo> table = [] {
+    std::vector<OpInfo> rows = make_table();
+    for (OpInfo& row : rows) {
+      if (row.has(kComputes)) row.attributes.push_back({"tiles", Shape()});
+    }
+    return rows;
+  }();
   return table;
 }
 

@@ -33,22 +33,30 @@ bool hides_padding(const Op& op) {
 
 class Elider {
  public:
-  explicit Elider(Kernel& kernel) : users_(users_by_value(kernel)) {}
+  Elider(Kernel& kernel, bool keeps_transfers) : users_(users_by_value(kernel)), keeps_transfers_(keeps_transfers) {}
 
   void visit(Region& region) {
     for (Op& op : region.ops) {
       for (Region& nested : op.regions) visit(nested);
     }
     for (auto op = region.ops.begin(); op != region.ops.end();) {
-      op = is_snapshot(*op) && read_in_place(op) ? region.ops.erase(op) : std::next(op);
+      op = is_snapshot(*op) && !must_stay(*op) && read_in_place(op) ? region.ops.erase(op) : std::next(op);
     }
     for (auto op = region.ops.begin(); op != region.ops.end();) {
-      op = compute_in_place(op) ? region.ops.erase(op) : std::next(op);
+      op = !must_stay(*op) && compute_in_place(op) ? region.ops.erase(op) : std::next(op);
     }
   }
 
  private:
   static bool is_snapshot(const Op& op) { return op.kind() == OpKind::Copy && op.into == nullptr; }
+
+  [[nodiscard]] bool must_stay(const Op& op) const {
+    if (!keeps_transfers_ || !is_snapshot(op) || cores_around(op) == nullptr) return false;
+    const auto is_in_ub = [](const Value* view) {
+      return view->type.space == Space::Tile || view->type.space == Space::Vec;
+    };
+    return !is_in_ub(op.result) || !is_in_ub(op.operands[0]);
+  }
 
   /// Gathers the views of a snapshot and the ops that use them. False if any does more than read the valid box.
   bool find_readers(Value* view, std::vector<Value*>& views, std::vector<const Op*>& readers) const {
@@ -111,10 +119,13 @@ class Elider {
   }
 
   std::vector<std::vector<Op*>> users_;
+  bool keeps_transfers_;
 };
 
 }  // namespace
 
-void elide_copies(Kernel& kernel) { Elider(kernel).visit(kernel.body); }
+void elide_copies(Kernel& kernel) { Elider(kernel, false).visit(kernel.body); }
+
+void elide_local_copies(Kernel& kernel) { Elider(kernel, true).visit(kernel.body); }
 
 }  // namespace tilewright

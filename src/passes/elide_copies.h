@@ -9,4 +9,7 @@ namespace tilewright {
 /// Ensures: the same values. Memory spaces no longer follow the chip, so this suits only the run path.
 void elide_copies(Kernel& kernel);
 
+/// The same, but a copy that a core makes between two memories stays, as the chip needs it to.
+void elide_local_copies(Kernel& kernel);
+
 }  // namespace tilewright

@@ -42,6 +42,10 @@ void infer_spaces(Region& body) {
     if (is_transfer(op) && space_of(op.operands[0]) == Space::Vec) choose(op.into, Family::Fragment, Space::Vec);
   });
   for (Op* alloc : allocs) choose(alloc->result, Family::Fragment, Space::Acc);
+  propagate_spaces(body);
+}
+
+void propagate_spaces(Region& body) {
   walk(body, [](Op& op) {
     if (op.info->has(kAliases)) op.result->type.space = op.operands[0]->type.space;
   });

@@ -10,4 +10,7 @@ namespace tilewright {
 /// Ensures: every view has its buffer's space.
 void infer_spaces(Region& body);
 
+/// Gives every view the space of the one that it is cut from.
+void propagate_spaces(Region& body);
+
 }  // namespace tilewright

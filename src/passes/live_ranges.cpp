@@ -27,6 +27,8 @@ const Op* outermost_loop(const Region& region, const Op* op) {
   return outermost;
 }
 
+}  // namespace
+
 bool overwrites(const Access& access, const Value* buffer) {
   const Op& op = *access.op;
   const bool starts_afresh = op.kind() == OpKind::Matmul && op.operands[2]->constant == Scalar{0};
@@ -35,11 +37,14 @@ bool overwrites(const Access& access, const Value* buffer) {
          written.elements() * bytes_of(written.dtype) == buffer->type.elements() * bytes_of(buffer->type.dtype);
 }
 
-}  // namespace
-
-std::unordered_map<const Value*, LiveRange> live_ranges(Region& region, FreshWhen rule) {
+Spans op_spans(const Region& region) {
   Spans spans;
   number_ops(region, spans);
+  return spans;
+}
+
+std::unordered_map<const Value*, LiveRange> live_ranges(Region& region, FreshWhen rule) {
+  Spans spans = op_spans(region);
   std::unordered_map<const Value*, LiveRange> ranges;
   for (const auto& [buffer, accesses] : accesses_by_root(region)) {
     const auto escapes = [](const Access& access) { return access.op->kind() == OpKind::Set; };
@@ -53,7 +58,10 @@ std::unordered_map<const Value*, LiveRange> live_ranges(Region& region, FreshWhe
     while (!encloses(home, last->parent)) home = home->parent->parent;
     const bool is_proved = first.op->parent == home && overwrites(first, buffer);
     const bool is_fresh = first.writes && (is_proved || rule == FreshWhen::FirstWritten);
-    const Region& scope = is_fresh ? *home : region;
+    const bool is_local = rule == FreshWhen::Allocated && made_by(buffer, OpKind::Alloc) &&
+                          buffer->producer->integer("address") < 0 && encloses(&region, buffer->region);
+    const Region& outermost = is_local ? *buffer->region : region;
+    const Region& scope = is_fresh ? *home : outermost;
     ranges[buffer] = {spans[outermost_loop(scope, first.op)].first, spans[outermost_loop(scope, last)].last};
   }
   return ranges;

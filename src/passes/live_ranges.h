@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ir/ir.h"
+#include "passes/structure.h"
 
 namespace tilewright {
 
@@ -19,7 +20,14 @@ struct LiveRange {
 enum class FreshWhen : uint8_t {
   WhollyWritten,  ///< Each iteration surely writes all of it before anything reads it. This is a proof.
   FirstWritten,   ///< The first access in the text is a write, of any part and under any condition.
+  Allocated,      ///< As `WhollyWritten`, or it has no address and its `alloc` is in the loop. This is a proof too.
 };
+
+/// The positions of each op and of those nested in it.
+std::unordered_map<const Op*, LiveRange> op_spans(const Region& region);
+
+/// Whether a write covers the shape of a buffer, and does not depend on what that held.
+bool overwrites(const Access& access, const Value* buffer);
 
 /// For each buffer that `region` accesses, where it holds data that is still needed.
 std::unordered_map<const Value*, LiveRange> live_ranges(Region& region, FreshWhen rule);

@@ -1,21 +1,20 @@
 #include "passes/lower.h"
 
 #include "ir/verifier.h"
-#include "passes/place_buffers.h"
+#include "passes/elide_copies.h"
+#include "passes/form_cores.h"
+#include "passes/geometry.h"
+#include "passes/give_buffers.h"
+#include "passes/legalise_types.h"
+#include "passes/plan_memory.h"
+#include "passes/resolve_variables.h"
 #include "passes/simplify.h"
-#include "passes/structure.h"
+#include "passes/split_into_tiles.h"
+#include "passes/stage_operands.h"
+#include "passes/vectorize_loops.h"
 #include "passes/verify_lowered.h"
 
 namespace tilewright {
-namespace {
-
-void plan_memory(Kernel& kernel, const Chip& chip) {
-  for (Op* cores : ops_of_kind(kernel.body, OpKind::Cores)) {
-    for (Region& region : cores->regions) place_buffers(region, chip, true, Origin::Ours);
-  }
-}
-
-}  // namespace
 
 void lower(Kernel& kernel, const Chip& chip, const LowerOptions& options) {
   const auto run = [&](std::string_view name, const auto& pass, const auto&... arguments) {
@@ -24,6 +23,20 @@ void lower(Kernel& kernel, const Chip& chip, const LowerOptions& options) {
     verify(kernel);
   };
   run("simplify", simplify);
+  run("mark-kernels", mark_kernels);
+  run("vectorize-loops", vectorize_parallel_loops);
+  run("resolve-variables", resolve_variables);
+  run("separate-reshapes", separate_reshapes);
+  run("elide-copies", elide_local_copies);
+  run("split-into-tiles", split_into_tiles, chip);
+  run("legalise-types", legalise_types, chip);
+  run("give-buffers", give_buffers);
+  run("choose-spaces", choose_spaces, chip);
+  run("stage-operands", stage_operands, chip);
+  run("reuse-in-place", reuse_in_place);
+  run("form-cores", form_cores, chip);
+  run("align-buffers", align_buffers, chip);
+  run("multiply-buffers", multiply_buffers, chip);
   run("plan-memory", plan_memory, chip);  // Before synchronisation: reusing an address adds hazards.
   verify_lowered(kernel, chip);
 }

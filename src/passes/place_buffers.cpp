@@ -78,22 +78,106 @@ Layout first_fit(Layout layout, const Chip& chip, const std::function<int64_t(co
   return layout;
 }
 
-/// The first layout that fits, or else the smallest.
-Layout by_live_range(Layout unplaced, Region& region, const Chip& chip, int64_t capacity) {
+/// The first layout that fits, or else the smallest, of those that are tried and `best`.
+Layout by_live_range(const Layout& unplaced, const Chip& chip, int64_t capacity, Layout best) {
   const auto largest = [](const Buffer& buffer) { return -buffer.bytes; };
   const auto earliest = [](const Buffer& buffer) { return static_cast<int64_t>(buffer.life.first); };
   const auto longest = [](const Buffer& buffer) { return -static_cast<int64_t>(buffer.life.last - buffer.life.first); };
-  Layout best;
-  for (const FreshWhen rule : {FreshWhen::WhollyWritten, FreshWhen::FirstWritten}) {
-    auto lives = live_ranges(region, rule);
-    for (Buffer& buffer : unplaced) buffer.life = lives[buffer.alloc->result];
-    for (int64_t (*rank)(const Buffer&) : {+largest, +earliest, +longest}) {
-      Layout layout = first_fit(unplaced, chip, rank);
-      if (top_of(layout) <= capacity) return layout;
-      if (best.empty() || top_of(layout) < top_of(best)) best = std::move(layout);
-    }
+  for (int64_t (*rank)(const Buffer&) : {+largest, +earliest, +longest}) {
+    if (top_of(best) <= capacity) break;
+    Layout layout = first_fit(unplaced, chip, rank);
+    if (top_of(layout) <= top_of(best)) best = std::move(layout);
   }
   return best;
+}
+
+void find_lives(Layout& layout, Region& region, FreshWhen rule) {
+  auto lives = live_ranges(region, rule);
+  for (Buffer& buffer : layout) buffer.life = lives[buffer.alloc->result];
+}
+
+/// What is written through one of two overlapping buffers may be read through the other.
+void keep_overlapping_alive(Layout& layout) {
+  std::vector<Buffer*> pinned;
+  for (Buffer& buffer : layout) {
+    if (buffer.is_pinned) pinned.push_back(&buffer);
+  }
+  std::ranges::sort(pinned, {}, &Buffer::address);
+  Buffer* highest = nullptr;
+  for (Buffer* buffer : pinned) {
+    if (highest != nullptr && buffer->address < highest->end()) buffer->life = highest->life = {0, SIZE_MAX - 1};
+    if (highest == nullptr || buffer->end() > highest->end()) highest = buffer;
+  }
+}
+
+Note note_on(const Buffer& buffer, bool with_address) {
+  const Value* value = buffer.alloc->result;
+  const int64_t copies = buffer.alloc->integer("copies");
+  return {
+      buffer.alloc->location,
+      concat(buffer_name(value), " takes ", buffer.bytes, " bytes", with_address ? concat(" at ", buffer.address) : "",
+             ": ", shape_text(value->type.shape), ' ', name_of(value->type.dtype),
+             copies > 1 ? concat(", in ", copies, " copies") : "", buffer.is_pinned ? ", pinned" : "")};
+}
+
+/// The buffers that are live when most bytes are.
+Layout live_at_peak(Layout layout) {
+  std::map<size_t, int64_t> changes;
+  for (const Buffer& buffer : layout) {
+    changes[buffer.life.first] += buffer.bytes;
+    changes[buffer.life.last + 1] -= buffer.bytes;
+  }
+  int64_t live = 0;
+  for (auto& [place, bytes] : changes) bytes = live += bytes;
+  const size_t peak = std::ranges::max_element(changes, {}, [](const auto& entry) { return entry.second; })->first;
+  std::erase_if(layout, [&](const Buffer& buffer) { return !buffer.life.overlaps({peak, peak}); });
+  return layout;
+}
+
+/// Halves the first long axis of the largest buffer, and of those that share that extent, until the excess is gone.
+std::string suggest_tile(const Layout& live, const Buffer& largest, int64_t excess) {
+  Shape shape = largest.alloc->result->type.shape;
+  const auto axis = static_cast<size_t>(std::ranges::find_if(shape, [](int64_t n) { return n > 1; }) - shape.begin());
+  if (axis == shape.size()) return "keep fewer tiles in use at once";
+  const int64_t extent = shape[axis];
+  int64_t bytes_per_step = 0;
+  for (const Buffer& buffer : live) {
+    const Shape& other = buffer.alloc->result->type.shape;
+    if (axis < other.size() && other[axis] == extent) bytes_per_step += buffer.bytes / extent;
+  }
+  while (shape[axis] > 0 && (extent - shape[axis]) * bytes_per_step < excess) shape[axis] /= 2;
+  if (shape[axis] == 0) return "use smaller tiles, or keep fewer in use at once";
+  return concat("tiles of ", shape_text(shape), " in place of ", shape_text(largest.alloc->result->type.shape),
+                " would fit");
+}
+
+[[noreturn]] void refuse_at_peak(const Layout& layout, Space space, const Chip& chip) {
+  const Layout live = live_at_peak(layout);
+  const Buffer& largest = *std::ranges::max_element(live, {}, &Buffer::bytes);
+  const int64_t excess = top_of(layout) - chip.capacity_of(space);
+  Diagnostic found{largest.alloc->location,
+                   concat("the tiles that are in use at once do not fit in ", memory_name(space), ": they need ",
+                          top_of(layout), " bytes, which is ", excess, " more than ", chip.name, " has"),
+                   suggest_tile(live, largest, excess)};
+  for (const Buffer& buffer : live) found.notes.push_back(note_on(buffer, buffer.is_pinned));
+  throw Error(std::move(found));
+}
+
+std::map<Space, Layout> buffers_by_space(Region& region, const Chip& chip) {
+  std::map<Space, Layout> by_space;
+  for (Op* alloc : ops_of_kind(region, OpKind::Alloc)) {
+    const Space space = alloc->result->type.space;
+    if (owner_of(space)) by_space[space].push_back(describe(*alloc, chip));
+  }
+  return by_space;
+}
+
+void record(const Layout& layout, Origin origin) {
+  for (const Buffer& buffer : layout) {
+    if (buffer.is_pinned) continue;
+    buffer.alloc->attribute("address") = buffer.address;
+    buffer.alloc->choose("origin", origin);
+  }
 }
 
 [[noreturn]] void refuse(Layout layout, Space space, const Chip& chip, bool reuse) {
@@ -105,15 +189,7 @@ Layout by_live_range(Layout unplaced, Region& region, const Chip& chip, int64_t 
                           ": the buffers need ", top_of(layout), " bytes, and ", chip.name, " has ", capacity),
                    reuse ? "use smaller tiles, or fewer pipeline stages"
                          : "use smaller tiles, or turn on memory planning so that buffers share addresses"};
-  for (const Buffer& buffer : layout) {
-    const Value* value = buffer.alloc->result;
-    const int64_t copies = buffer.alloc->integer("copies");
-    found.notes.push_back(
-        {buffer.alloc->location,
-         concat(buffer_name(value), " takes ", buffer.bytes, " bytes at ", buffer.address, ": ",
-                shape_text(value->type.shape), ' ', name_of(value->type.dtype),
-                copies > 1 ? concat(", in ", copies, " copies") : "", buffer.is_pinned ? ", pinned" : "")});
-  }
+  for (const Buffer& buffer : layout) found.notes.push_back(note_on(buffer, true));
   throw Error(std::move(found));
 }
 
@@ -146,22 +222,29 @@ void apply_pins(Region& region) {
   region.ops.remove_if([](const Op& op) { return op.kind() == OpKind::Pin; });
 }
 
-void place_buffers(Region& region, const Chip& chip, bool reuse, Origin origin) {
-  std::map<Space, Layout> by_space;
-  for (Op* alloc : ops_of_kind(region, OpKind::Alloc)) {
-    const Space space = alloc->result->type.space;
-    if (owner_of(space)) by_space[space].push_back(describe(*alloc, chip));
-  }
-  for (const auto& [space, unplaced] : by_space) {
+void place_buffers(Region& region, const Chip& chip, bool reuse) {
+  for (auto& [space, unplaced] : buffers_by_space(region, chip)) {
     const int64_t capacity = chip.capacity_of(space);
     Layout layout = end_to_end(unplaced, chip);
-    if (reuse && top_of(layout) > capacity) layout = by_live_range(unplaced, region, chip, capacity);
-    if (top_of(layout) > capacity) refuse(layout, space, chip, reuse);
-    for (const Buffer& buffer : layout) {
-      if (buffer.is_pinned) continue;
-      buffer.alloc->attribute("address") = buffer.address;
-      buffer.alloc->choose("origin", origin);
+    for (const FreshWhen rule : {FreshWhen::WhollyWritten, FreshWhen::FirstWritten}) {
+      if (!reuse || top_of(layout) <= capacity) break;
+      find_lives(unplaced, region, rule);
+      layout = by_live_range(unplaced, chip, capacity, std::move(layout));
     }
+    if (top_of(layout) > capacity) refuse(layout, space, chip, reuse);
+    record(layout, Origin::Dialect);
+  }
+}
+
+void plan_buffers(Region& region, const Chip& chip) {
+  for (auto& [space, unplaced] : buffers_by_space(region, chip)) {
+    find_lives(unplaced, region, FreshWhen::Allocated);
+    keep_overlapping_alive(unplaced);
+    const int64_t capacity = chip.capacity_of(space);
+    const int64_t safe = capacity - (space == Space::Vec ? chip.scratch_bytes : 0);
+    const Layout layout = by_live_range(unplaced, chip, safe, end_to_end(unplaced, chip));
+    if (top_of(layout) > capacity) refuse_at_peak(layout, space, chip);
+    record(layout, Origin::Ours);
   }
 }
 

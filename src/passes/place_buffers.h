@@ -11,8 +11,12 @@ void apply_pins(Region& region);
 
 /// Gives an address to each `alloc` that is in a memory of the core that runs `region`. Buffers that have one keep
 /// it, and may overlap. The others go end to end above those. If they do not fit so and `reuse` is set, buffers
-/// whose lives do not overlap share addresses. `origin` is recorded with each new address.
+/// whose lives do not overlap share addresses.
 /// Needs: pins applied, cores split. Reports: a full memory, with a note for each buffer that takes room.
-void place_buffers(Region& region, const Chip& chip, bool reuse, Origin origin);
+void place_buffers(Region& region, const Chip& chip, bool reuse);
+
+/// The same for lowering's own buffers, which share addresses only where that is proved safe, and stay below the
+/// scratch of PTO-ISA if they can. Reports: a full memory, with a note for each buffer that is live at its peak.
+void plan_buffers(Region& region, const Chip& chip);
 
 }  // namespace tilewright

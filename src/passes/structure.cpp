@@ -39,6 +39,27 @@ std::vector<Op*> ops_of_kind(Region& region, OpKind kind) {
   return found;
 }
 
+std::vector<std::list<Op>::iterator> positions_in(Region& region) {
+  std::vector<std::list<Op>::iterator> positions;
+  for (auto op = region.ops.begin(); op != region.ops.end(); ++op) {
+    positions.push_back(op);
+    for (Region& nested : op->regions) std::ranges::copy(positions_in(nested), std::back_inserter(positions));
+  }
+  return positions;
+}
+
+const Op* cores_around(const Op& op) {
+  const Op* outer = op.parent->parent;
+  while (outer != nullptr && outer->kind() != OpKind::Cores && outer->kind() != OpKind::Mixed) {
+    outer = outer->parent->parent;
+  }
+  return outer;
+}
+
+bool computes_view(const Op& op) {
+  return op.info->has(kComputes) && (op.into != nullptr || !op.result->type.is_scalar());
+}
+
 std::optional<int64_t> trip_count(const Op& loop) {
   const auto is_small = [](const Value* bound) {
     return bound->constant && bound->constant->bits >= -kMaxElements && bound->constant->bits <= kMaxElements;

@@ -25,6 +25,13 @@ std::vector<Op*> path_to(Op& op);
 /// The ops of one kind, in program order.
 std::vector<Op*> ops_of_kind(Region& region, OpKind kind);
 
+/// Every op, in program order. Adding ops leaves these positions valid.
+std::vector<std::list<Op>::iterator> positions_in(Region& region);
+/// The `cores` or `mixed` op that holds `op`, or null.
+const Op* cores_around(const Op& op);
+/// Whether it is a computing op that writes a view.
+bool computes_view(const Op& op);
+
 /// How often a `for` runs, if its operands are constants.
 std::optional<int64_t> trip_count(const Op& loop);
 

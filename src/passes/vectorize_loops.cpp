@@ -81,7 +81,8 @@ class TileWriter {
 
 class Vectorizer {
  public:
-  explicit Vectorizer(Kernel& kernel) : builder_(kernel), reads_(kernel.values.size()) {
+  Vectorizer(Kernel& kernel, bool only_parallel)
+      : builder_(kernel), reads_(kernel.values.size()), only_parallel_(only_parallel) {
     for (const Op* get : ops_of_kind(kernel.body, OpKind::Get)) ++reads_[get->operands[0]->id];
   }
 
@@ -100,6 +101,7 @@ class Vectorizer {
   /// Puts tile ops before the loop at `place`, if it can. Gives whether they leave the loop nothing to do.
   bool vectorize(const Point& place) {
     Op& loop = *place.next;
+    if (only_parallel_ && !is_vector_work(loop)) return false;
     const std::optional<LoopGraph> graph = graph_of(loop, reads_);
     if (!graph || is_short(*graph)) return false;
     builder_.point = place;
@@ -124,6 +126,11 @@ class Vectorizer {
     if (!is_conditional && box.extents()[0]->constant == trips[0]->constant) return true;
     resume_after(box.extents()[0], place, is_conditional);
     return false;
+  }
+
+  static bool is_vector_work(const Op& loop) {
+    const Op* cores = cores_around(loop);
+    return is_loop(loop, LoopKind::Parallel) && cores != nullptr && encloses(&cores->regions.back(), loop.parent);
   }
 
   static bool is_short(const LoopGraph& graph) {
@@ -163,10 +170,13 @@ class Vectorizer {
 
   Builder builder_;
   std::vector<int> reads_;
+  bool only_parallel_;
 };
 
 }  // namespace
 
-void vectorize_loops(Kernel& kernel) { Vectorizer(kernel).visit(kernel.body); }
+void vectorize_loops(Kernel& kernel) { Vectorizer(kernel, false).visit(kernel.body); }
+
+void vectorize_parallel_loops(Kernel& kernel) { Vectorizer(kernel, true).visit(kernel.body); }
 
 }  // namespace tilewright

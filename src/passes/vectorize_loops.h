@@ -15,4 +15,7 @@ namespace tilewright {
 /// Leaves dead ops and needless copies.
 void vectorize_loops(Kernel& kernel);
 
+/// The same for the `parallel` loops of cores alone. Those are vector work on the chip, and other loops are not.
+void vectorize_parallel_loops(Kernel& kernel);
+
 }  // namespace tilewright

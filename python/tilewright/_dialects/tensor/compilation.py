@@ -13,7 +13,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import tilewright
-from tilewright._core import Location, Point, Value
+from tilewright._core import Location, Point, Value, op_table
 from tilewright._errors import KernelError, also_caught_as
 from tilewright._staging import Evaluator, builder, building
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from tilewright._dialects.tensor.symmetric import Communication
 
 PACKAGE_DIRECTORY = os.path.dirname(tilewright.__file__) + os.sep
+
+_COMPUTING_OPS = frozenset(row.name for row in op_table() if row.computes)
 
 # Orders the events of a compilation: the opening of a loop, a read, a write.
 now = itertools.count(1).__next__
@@ -49,6 +51,8 @@ class OpenLoop:
 class Compilation:
     # Upstream's older front ends, which are the tracing form and `new_ir=False`, count loops differently.
     older_rules: bool
+    # The tile shape in force for an op.
+    tiles_for: Callable[[str], list[int]]
     evaluator: Evaluator | None = None
     start: Point = field(init=False)
     loops: list[OpenLoop] = field(default_factory=list)
@@ -63,10 +67,12 @@ class Compilation:
 
 
 @contextmanager
-def compiling(name: str, location: Location, older_rules: bool) -> Iterator[Compilation]:
+def compiling(
+    name: str, location: Location, older_rules: bool, tiles_for: Callable[[str], list[int]]
+) -> Iterator[Compilation]:
     if active() is not None:
         raise KernelError("one kernel cannot be defined inside another", "end the enclosing `pypto.function` first")
-    compilation = Compilation(older_rules)
+    compilation = Compilation(older_rules, tiles_for)
     token = _current.set(compilation)
     try:
         with building(name, location):
@@ -93,7 +99,13 @@ def current() -> Compilation:
 def emit(op: str, /, *operands: Any, into: Any = None, **attributes: Any) -> Value:
     if current().evaluator is None:
         builder().location = user_location()
+    if op in _COMPUTING_OPS and (into is not None or any(map(_is_view, operands))):
+        attributes["tiles"] = current().tiles_for(op)
     return builder().emit(op, *operands, into=into, **attributes)
+
+
+def _is_view(operand: object) -> bool:
+    return isinstance(operand, Value) and bool(operand.type.shape)
 
 
 def user_location() -> Location:

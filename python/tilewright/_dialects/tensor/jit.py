@@ -20,6 +20,7 @@ from tilewright._dialects.tensor.compilation import PACKAGE_DIRECTORY, bad_type
 from tilewright._dialects.tensor.parameters import Parameter, borrow, format_tag, warn_of_unwritten_outputs
 from tilewright._dialects.tensor.scalar import SymbolicScalar, larger, smaller
 from tilewright._dialects.tensor.tensor import Tensor, TensorAnnotation
+from tilewright._dialects.tensor.tiling import tiles_for
 from tilewright._errors import KernelError, user_facing
 from tilewright._staging import Dialect, Evaluator, Function, builder
 from tilewright._staging.source import assigned_names
@@ -150,7 +151,10 @@ class JitFunction:
     ) -> _runtime.Program:
         global _last_compile_seconds
         started, function = time.perf_counter(), self._function
-        with compilation.compiling(function.name, function.location, self._older_rules) as state, options.scope():
+        with (
+            compilation.compiling(function.name, function.location, self._older_rules, tiles_for) as state,
+            options.scope(),
+        ):
             state.evaluator = Evaluator(_TensorDialect())
             options.set_options(**self._groups)
             tensors, cells = [], []

@@ -78,6 +78,14 @@ def get_cube_tile_shapes() -> tuple[list[int], list[int], list[int], bool]:
     return list(tiles.sizes["m"]), list(tiles.sizes["k"]), list(tiles.sizes["n"]), tiles.split_k
 
 
+def tiles_for(op: str) -> list[int]:
+    """The `tiles` attribute of an op that is added now. A size of 0 leaves the choice to lowering."""
+    if op != "matmul":
+        return get_vec_tile_shapes() or [0]
+    m, k, n, _ = get_cube_tile_shapes()
+    return [*m, k[0], min(k[1:]), *n]
+
+
 def check_cube_tiles(a: Tensor, a_trans: bool) -> None:
     """Cube tiles are judged where they are used, because their alignment depends on the operands."""
     tiles: _CubeTiles | None = settings().get("cube")

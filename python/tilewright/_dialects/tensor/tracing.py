@@ -22,6 +22,7 @@ from tilewright._dialects.tensor.parameters import (
     warn_of_unwritten_outputs,
 )
 from tilewright._dialects.tensor.tensor import Tensor
+from tilewright._dialects.tensor.tiling import tiles_for
 from tilewright._errors import KernelError, user_facing
 from tilewright._staging import builder
 
@@ -68,7 +69,7 @@ def function(name: str, *args: Any) -> Iterator[None]:
     _latest, location = None, user_location()
     tensors = [each for each in args if isinstance(each, Tensor)]
     parameters = [_parameter(position, tensor, location) for position, tensor in enumerate(tensors)]
-    with compilation.compiling(name, location, older_rules=True) as state, options.scope():
+    with compilation.compiling(name, location, older_rules=True, tiles_for=tiles_for) as state, options.scope():
         cells = [
             each.declare(tensor, tensor.dtype.ir_name, [None if is_dynamic(size) else size for size in each.shape])
             for each, tensor in zip(parameters, tensors, strict=True)
