@@ -230,4 +230,4 @@ def test_swiglu_backward_reads_only_the_leading_elements_of_a_longer_gradient():
 def test_cross_entropy_takes_int32_labels():
     x, labels = torch.randn(4, 16), torch.tensor([3, 0, 15, 7])
     found = torch.nn.functional.cross_entropy(x.npu(), labels.int().npu())
-    torch.testing.assert_close(found.cpu(), torch.nn.functional.cross_entropy(x, labels))
+    torch.testing.assert_close(found.cpu(), torch.nn.functional.cross_entropy(x.cpu(), labels.cpu()))

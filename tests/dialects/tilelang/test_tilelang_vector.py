@@ -342,7 +342,7 @@ def test_reductions_of_rows_slices_and_real_shapes(on_vector_core, rng):
         (lambda x, y: T.tile.compare(x, y, 0.0, "EQ"), KernelError, "multiple of 256 bytes, got 16"),
         (lambda x, y: T.tile.select(x, y, x, 1.0, "VSEL_CMPMASK_SPR"), AssertionError, "cannot take 1.0"),
         (lambda x, y: T.tile.exp(x, 3), TypeError, "a buffer or a slice of one is needed here, got 3"),
-        (lambda x, y: T.tile.cast(x, x, "CAST_RINT", 10**6), KernelError, "outside|beyond|past"),
+        (lambda x, y: T.tile.cast(x, x, "CAST_RINT", 10**6), KernelError, "out of bounds"),
     ],
 )
 def test_mistakes(on_vector_core, body, caught_as, message):
