@@ -3,6 +3,7 @@
 
 #include "ir/infer.h"
 #include "ir/op_info.h"
+#include "ir/pipes.h"
 
 namespace tilewright {
 namespace {
@@ -16,7 +17,7 @@ AttributeInfo text(std::string_view name) { return {name, std::string()}; }
 AttributeInfo word(std::string_view name, const std::vector<std::string_view>& choices) {
   return {name, std::string(choices.front()), choices};
 }
-AttributeInfo pipe(std::string_view name) { return word(name, {"s", "v", "m", "mte1", "mte2", "mte3", "fix", "all"}); }
+AttributeInfo pipe(std::string_view name) { return word(name, {kPipeNames.begin(), kPipeNames.end()}); }
 AttributeInfo origin() { return word("origin", {"authored", "dialect", "ours"}); }
 AttributeInfo space() { return word("space", {kSpaceNames.begin(), kSpaceNames.end()}); }
 AttributeInfo dtype() {

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstring>
 
+#include "vm/observation.h"
+
 namespace tilewright::vm {
 namespace {
 
@@ -27,12 +29,21 @@ Stop announce(Core& core, const View& view, ByteRange range, bool writes) {
   return Stop::None;
 }
 
+bool intercepted(const Core& core, const Work& work) {
+  return core.observation != nullptr && core.observation->observer.intercept(step_of(core), work);
+}
+
+void announce_written(const Core& core, const Work& work) {
+  if (core.observation != nullptr) core.observation->observer.wrote(step_of(core), work);
+}
+
 BufferRef allocate(View& view, Core& core, bool global, bool zeroed) {
   const int64_t bytes = lay_out(view, shape_of(view));
   BufferRef owner = core.survey == nullptr ? BufferRef::allocate(bytes, global, zeroed) : BufferRef();
   view.buffer = core.survey == nullptr ? owner.get() : unmade_buffer();
   view.data = view.buffer->begin;
   if (core.watch.recording()) core.watch.allocated(view.buffer);
+  if (core.observation != nullptr) core.observation->observer.allocate(step_of(core), view);
   return owner;
 }
 

@@ -10,11 +10,16 @@ Buffer* unmade_buffer();
 
 /// Whether anything follows this core's accesses just now.
 inline bool is_observed(const Core& core) {
-  return core.survey != nullptr || core.watch.recording() || (core.window != nullptr && core.window->pending() != 0);
+  return core.observation != nullptr || core.survey != nullptr || core.watch.recording() ||
+         (core.window != nullptr && core.window->pending() != 0);
 }
 
 /// Tells those who follow this core of an access that is about to happen, unless this stops it.
 Stop announce(Core& core, const View& view, ByteRange range, bool writes);
+
+/// Shows work that is about to be done to the launch's observer, if it has one. True if that will do the work.
+bool intercepted(const Core& core, const Work& work);
+void announce_written(const Core& core, const Work& work);
 
 /// Gives a view, whose dtype and shape are set, a new row-major buffer.
 BufferRef allocate(View& view, Core& core, bool global, bool zeroed);

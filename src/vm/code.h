@@ -54,6 +54,7 @@ enum class Opcode : uint8_t {
   Print,
   Assert,
   Remote,
+  Observe,  // Only in observable code.
   // Left to the scheduler.
   Task,
   Blocks,
@@ -110,6 +111,10 @@ struct Site {
   std::unique_ptr<TileOp> tile_op;
   std::vector<Routine> routines;
   Chain chain;
+  // Only in observable code.
+  const Op* op = nullptr;
+  uint32_t index = 0;
+  Pipe pipe = Pipe::S;
 };
 
 struct Instruction {
@@ -140,12 +145,14 @@ struct Code {
   uint32_t view_count = 0;
   Routine main;
   std::array<int64_t, kSpaceNames.size()> arena_bytes{};  ///< What placed buffers need of each space.
+  std::vector<uint32_t> registers;                        ///< By value id, in observable code.
+  bool observable = false;
   bool prints = false;
   bool detaches_tasks = false;
   bool signals_across_blocks = false;
 };
 
 /// Throws `Error` at an op that the engine cannot run.
-Code compile(const Kernel& kernel, std::string_view isa);
+Code compile(const Kernel& kernel, std::string_view isa, bool observable);
 
 }  // namespace tilewright::vm

@@ -5,9 +5,11 @@
 
 #include "ir/aliasing.h"
 #include "ir/infer.h"
+#include "ir/pipes.h"
 #include "numeric/fault.h"
 #include "vm/code.h"
 #include "vm/lifetimes.h"
+#include "vm/observation.h"
 #include "vm/strips.h"
 
 namespace tilewright::vm {
@@ -101,12 +103,15 @@ std::string display_name(const Value* value) {
 
 class Compiler {
  public:
-  Compiler(const Kernel& kernel, std::string_view isa)
+  Compiler(const Kernel& kernel, std::string_view isa, bool observable)
       : kernel_(kernel),
         isa_(isa),
         registers_(kernel.values.size(), kUnassigned),
         last_uses_(find_last_uses(kernel)),
-        detachable_(find_detachable_tasks(kernel)) {}
+        detachable_(find_detachable_tasks(kernel)) {
+    code_.observable = observable;
+    if (observable) detachable_.clear();
+  }
 
   Code compile() && {
     code_.name = kernel_.name;
@@ -118,6 +123,7 @@ class Compiler {
     }
     add_region(kernel_.body);
     code_.main = {.end = add({Opcode::End}), .last_view = code_.view_count};
+    if (code_.observable) code_.registers = std::move(registers_);
     return std::move(code_);
   }
 
@@ -145,6 +151,11 @@ class Compiler {
     for (const Value* operand : op.operands) site.operands.push_back(describe(operand));
     if (op.into != nullptr) site.into = describe(op.into);
     if (op.result != nullptr) site.result = op.result->type;
+    if (code_.observable) {
+      site.op = &op;
+      site.index = static_cast<uint32_t>(code_.sites.size() - 1);
+      site.pipe = pipe_of(op);
+    }
     for (const AttributeInfo& info : op.info->attributes) {
       const Attribute& attribute = op.attribute(info.name);
       if (!info.choices.empty()) {
@@ -172,6 +183,12 @@ class Compiler {
     return add(instruction);
   }
 
+  void announce(Moment moment, const Site& site) {
+    if (code_.observable && is_announced(*site.op)) {
+      add({.opcode = Opcode::Observe, .b = static_cast<uint32_t>(moment), .site = &site});
+    }
+  }
+
   void land(uint32_t jump, uint32_t target) { code_.instructions[jump].target = target; }
 
   void add_region(const Region& region) {
@@ -180,7 +197,7 @@ class Compiler {
       while (next != region.ops.end() && group.admit(*next)) ++next;
       if (group.size() == 0) {
         add_statement(*next++);
-      } else if (is_worth_strips(group)) {
+      } else if (!code_.observable && is_worth_strips(group)) {
         add_chain(group);
       } else {
         for (const Op* op : group.members()) add_statement(*op);
@@ -223,6 +240,7 @@ class Compiler {
     for (size_t i = 0; i < std::min(fields.size(), site.operands.size()); ++i) *fields[i] = site.operands[i].index;
     if (!op.operands.empty()) base.dtype = op.operands[0]->type.dtype;
 
+    announce(Moment::Enter, site);
     const bool gives_view = op.result != nullptr && !op.result->type.is_scalar();
     if (op.info->has(kComputes) && (gives_view || op.into != nullptr)) {
       site.tile_op = bind_tile_op(op, isa_);
@@ -235,6 +253,7 @@ class Compiler {
     } else {
       add_scalar_op(op, base, site);
     }
+    announce(Moment::Leave, site);
   }
 
   void reserve_arena(const Op& alloc) {
@@ -337,6 +356,7 @@ class Compiler {
     base.target = here();
     // A counted loop that can be left early may be polling, with a limit on its tries.
     if (counted && leaves_early(body)) add({.opcode = Opcode::Repeat, .target = here() + 1, .site = base.site});
+    announce(Moment::Iterate, *base.site);
     add_region(body);
     const uint32_t back_edge = add(base, counted ? Opcode::LoopNext : Opcode::Repeat);
     for (const uint32_t jump : loops_.back().continues) land(jump, back_edge);
@@ -348,7 +368,9 @@ class Compiler {
     for (const Region& region : op.regions) {
       Routine routine{.start = here(), .first_view = code_.view_count};
       for (const Value* argument : region.arguments) routine.argument.push_back(register_of(argument));
+      if (!region.ops.empty()) announce(Moment::Start, site);
       add_region(region);
+      if (!region.ops.empty()) announce(Moment::Finish, site);
       routine.end = add({Opcode::End});
       routine.last_view = code_.view_count;
       capture(region, routine);
@@ -388,6 +410,8 @@ class Compiler {
 
 }  // namespace
 
-Code compile(const Kernel& kernel, std::string_view isa) { return Compiler(kernel, isa).compile(); }
+Code compile(const Kernel& kernel, std::string_view isa, bool observable) {
+  return Compiler(kernel, isa, observable).compile();
+}
 
 }  // namespace tilewright::vm

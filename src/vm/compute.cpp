@@ -48,12 +48,16 @@ Stop compute_fresh(const Instruction& instruction, Operands& operands, Core& cor
   out.dtype = site.result.dtype;
   out.rank = site.result.rank();
   site.tile_op->measure(operands.tiles(), out, false);
-  const Stop stop = operands.admit(out, core, is_observed(core));
+  const bool observed = is_observed(core);
+  const Stop stop = operands.admit(out, core, observed);
   if (stop != Stop::None) return stop;
   owner.reset();
   owner = allocate(out, core, site.result.space == Space::Global, false);
   if (core.survey != nullptr) return survey_work(site, operands.tiles(), out, core);
-  run(site, operands.tiles(), out, host);
+  if (!observed || !intercepted(core, operands.work(out))) {
+    run(site, operands.tiles(), out, host);
+    if (observed) announce_written(core, operands.work(out));
+  }
   define_padding(out, host.poison);
   return Stop::None;
 }
@@ -69,6 +73,10 @@ Stop compute_into(const Site& site, Operands& operands, Core& core, Host& host) 
   if (observed && stop == Stop::None) stop = announce(core, out, written, true);
   if (stop != Stop::None || written.empty()) return stop;
   if (core.survey != nullptr) return survey_work(site, operands.tiles(), out, core);
+  if (observed && intercepted(core, operands.work(out))) {
+    core.has_turn &= !is_atomic;
+    return Stop::None;
+  }
   operands.protect_from(out, written);
   std::unique_lock<std::mutex> exclusive;
   std::optional<ranks::HeapLock> against_peers;
@@ -79,6 +87,7 @@ Stop compute_into(const Site& site, Operands& operands, Core& core, Host& host) 
     core.has_turn = false;
   }
   run(site, operands.tiles(), out, host);
+  if (observed) announce_written(core, operands.work(out));
   return Stop::None;
 }
 

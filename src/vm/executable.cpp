@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "vm/observation.h"
 #include "vm/scheduler.h"
 
 namespace tilewright {
@@ -59,10 +60,25 @@ View borrow(const Tile& tile, Buffer& buffer) {
   return view;
 }
 
+void run_observed(const Code& code, RunOptions options, std::unique_ptr<vm::Core> core) {
+  if (!code.observable) throw std::logic_error("an observer needs an observable executable");
+  std::vector<const View*> parameters;
+  parameters.reserve(code.parameters.size());
+  for (const Parameter& each : code.parameters) {
+    parameters.push_back(each.where.is_view ? &core->views[each.where.index] : nullptr);
+  }
+  Observation observation{*options.observer, code};
+  core->observation = &observation;
+  options.threads = 1;
+  options.observer->launch(parameters);
+  Scheduler(code, options).run(std::move(core));
+  options.observer->complete();
+}
+
 }  // namespace
 
-Executable::Executable(const Kernel& kernel, std::string_view isa)
-    : code_(std::make_unique<Code>(compile(kernel, chosen_isa(isa)))) {}
+Executable::Executable(const Kernel& kernel, std::string_view isa, bool observable)
+    : code_(std::make_unique<Code>(compile(kernel, chosen_isa(isa), observable))) {}
 
 Executable::~Executable() = default;
 
@@ -94,6 +110,10 @@ void Executable::run(std::span<const Argument> arguments, const RunOptions& opti
     }
     check_array(code, parameter, *array);
     core->views[parameter.where.index] = borrow(array->tile, buffers[i]);
+  }
+  if (options.observer != nullptr) {
+    run_observed(code, options, std::move(core));
+    return;
   }
   Scheduler(code, options).run(std::move(core));
 }

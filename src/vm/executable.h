@@ -18,7 +18,8 @@ class Rank;
 }
 namespace vm {
 struct Code;
-}
+class Observer;
+}  // namespace vm
 
 /// The caller's memory, for one view parameter. `tile.valid` is ignored.
 struct ArrayArgument {
@@ -46,13 +47,16 @@ struct RunOptions {
   std::function<void(const Progress&)> poll;
   /// The rank that the kernel runs as. Its cores may then reach, and wait for, the other ranks.
   ranks::Rank* rank = nullptr;
+  /// Needs an observable `Executable`. The launch then runs on the calling thread alone.
+  vm::Observer* observer = nullptr;
 };
 
 /// A kernel as register code. It may run many times, from several threads at once.
 class Executable {
  public:
-  /// `kernel` is valid, and need not outlive this. An empty `isa` picks the best one.
-  explicit Executable(const Kernel& kernel, std::string_view isa = {});
+  /// `kernel` is valid, and need not outlive this. An empty `isa` picks the best one. An `observable`
+  /// one has instructions that call `RunOptions::observer` and runs op by op, and `kernel` must outlive it unchanged.
+  explicit Executable(const Kernel& kernel, std::string_view isa = {}, bool observable = false);
   ~Executable();
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;

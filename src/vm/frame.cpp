@@ -29,6 +29,8 @@ int64_t checked_flag_id(Scalar id) {
 void Frame::enter(const Routine& started, const Frame& parent, int64_t argument) {
   routine = &started;
   pc = started.start;
+  observation = parent.observation;
+  identity = parent.identity;
   for (const uint32_t index : started.scalars) scalars[index] = parent.scalars[index];
   for (const uint32_t index : started.argument) scalars[index] = {argument};
   for (const uint32_t index : started.views) {

@@ -5,9 +5,12 @@
 #include <vector>
 
 #include "vm/code.h"
+#include "vm/observer.h"
 #include "vm/view.h"
 
 namespace tilewright::vm {
+
+struct Observation;
 
 /// The flags that a core has raised for itself and not yet waited for.
 class PipeFlags {
@@ -49,6 +52,8 @@ struct Frame {
   PipeFlags flags;
   const Routine* routine = nullptr;
   uint32_t pc = 0;
+  Observation* observation = nullptr;  ///< Set in an observed launch, as is `identity`.
+  Identity identity;
 };
 
 }  // namespace tilewright::vm

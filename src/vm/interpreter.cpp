@@ -7,6 +7,7 @@
 #include "vm/core.h"
 #include "vm/memory_ops.h"
 #include "vm/remote_ops.h"
+#include "vm/observation.h"
 #include "vm/strips.h"
 
 namespace tilewright::vm {
@@ -97,6 +98,7 @@ Stop interpret(Core& core, Host& host) {
       case Opcode::Remote: stop = run_remote(in, core, host); break;
       case Opcode::Print: stop = report(in, core, host); break;
       case Opcode::Assert: stop = a().bits != 0 ? Stop::None : report(in, core, host); break;
+      case Opcode::Observe: observe(in, core); continue;
       case Opcode::End: stop = core.pc == core.routine->end ? Stop::Finished : Stop::None; break;
       case Opcode::Task: stop = core.window != nullptr ? Stop::Scheduler : Stop::None; break;
         // clang-format on

@@ -56,6 +56,7 @@ Stop reshape_or_copy(const Site& site, const View& source, Integers sizes, View&
   View copy = source;
   owner = allocate(copy, core, source.buffer->global, false);
   if (core.survey == nullptr) {
+    intercepted(core, {std::array{&source}, &copy});
     copy_box(source, copy);
     define_padding(copy, host.poison);
   }
@@ -82,7 +83,9 @@ Stop observe_load(const View& element, Core& core) {
     if (element.buffer == unmade_buffer() || core.survey->footprint.conflicts_with(patch)) return Stop::Opaque;
     if (core.window->conflicts_with(patch) != 0) return Stop::Conflict;
   }
-  return announce(core, element, range_of(element), false);
+  const Stop stop = announce(core, element, range_of(element), false);
+  if (stop == Stop::None) intercepted(core, {std::array{&element}});
+  return stop;
 }
 
 }  // namespace
@@ -155,6 +158,10 @@ Stop store_element(const Instruction& instruction, Core& core) {
     const View element = element_at(view, address);
     const Stop stop = announce(core, element, range_of(element), true);
     if (stop != Stop::None || core.survey != nullptr) return stop;
+    intercepted(core, {.written = &element});
+    store_scalar(address, view.dtype, core.scalars[instruction.a]);
+    announce_written(core, {.written = &element});
+    return Stop::None;
   }
   store_scalar(address, view.dtype, core.scalars[instruction.a]);
   return Stop::None;
@@ -174,6 +181,9 @@ Stop format_operands(const Site& site, size_t first, Core& core, std::string& te
     const View& view = core.views[operand.index];
     const Stop stop = announce(core, view, accessed_range(view, operand.name), false);
     if (stop != Stop::None) return stop;
+    std::vector<const View*> reads(i + 1);
+    reads[i] = &view;
+    intercepted(core, {reads});
     values.push_back(view);
   }
   text = format_values(site.texts[0], values);

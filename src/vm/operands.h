@@ -33,6 +33,10 @@ class Operands {
   /// Null for a scalar.
   [[nodiscard]] const View* view(size_t i) const { return views_[i]; }
 
+  [[nodiscard]] Work work(const View& out) const {
+    return {{views_.data(), count_}, &out, site_.tile_op.get(), tiles()};
+  }
+
   /// Bounds-checks what will be read, given the box that will be written.
   Stop admit(const Tile& out, Core& core, bool observed) {
     for (size_t i = 0; i < count_; ++i) {
@@ -55,6 +59,7 @@ class Operands {
       copies_[i] = BufferRef::allocate(lay_out(copy, valid_of(copy)), false, false);
       copy.data = copies_[i].get()->begin;
       copy_box(source, copy);
+      copy.buffer = copies_[i].get();
       tiles_[i] = &copy;
     }
   }

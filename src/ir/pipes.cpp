@@ -1,0 +1,42 @@
+#include "ir/pipes.h"
+
+#include <algorithm>
+
+namespace tilewright {
+
+std::optional<Core> core_of(const Op& op) {
+  for (const Region* region = op.parent; region->parent != nullptr; region = region->parent->parent) {
+    const Op& outer = *region->parent;
+    if (outer.kind() == OpKind::Cores) return region == &outer.regions.front() ? Core::Cube : Core::Vector;
+  }
+  return std::nullopt;
+}
+
+Pipe pipe_of(const Op& op) {
+  const Value* written = op.into != nullptr ? op.into : op.result;
+  if (!op.info->has(kComputes) || written->type.is_scalar()) return Pipe::S;
+  if (op.kind() == OpKind::Matmul) return Pipe::M;
+  const auto reads = [&](Space space) {
+    return std::ranges::any_of(
+        op.operands, [&](const Value* operand) { return !operand->type.is_scalar() && operand->type.space == space; });
+  };
+  if (reads(Space::Acc)) return Pipe::FIX;
+  switch (written->type.space) {
+    case Space::Left:
+    case Space::Right:
+    case Space::Bias:
+      return Pipe::MTE1;
+    case Space::Acc:
+      return Pipe::M;
+    case Space::Mat:
+      return reads(Space::Vec) ? Pipe::MTE3 : Pipe::MTE2;
+    case Space::Global:
+      // On a cube core, a temporary holds a step of the fixpipe.
+      return reads(Space::Tile) && core_of(op) == Core::Cube ? Pipe::FIX : Pipe::MTE3;
+    default:
+      if (reads(Space::Global)) return reads(Space::Vec) ? Pipe::V : Pipe::MTE2;
+      return core_of(op) == Core::Cube ? Pipe::FIX : Pipe::V;
+  }
+}
+
+}  // namespace tilewright

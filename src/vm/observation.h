@@ -1,0 +1,27 @@
+#pragma once
+
+#include "vm/code.h"
+#include "vm/frame.h"
+#include "vm/observer.h"
+
+/// The engine's side of an observed launch.
+namespace tilewright::vm {
+
+struct Observation {
+  Observer& observer;
+  const Code& code;
+  uint32_t cores = 0;
+  int64_t tasks = 0;
+};
+
+/// What an `Observe` instruction announces, in its field `b`.
+enum class Moment : uint8_t { Start, Finish, Enter, Leave, Iterate };
+
+/// Whether `op` stands between an `Enter` and a `Leave`.
+bool is_announced(const Op& op);
+
+// These need `frame.observation`.
+Step step_of(const Frame& frame);
+void observe(const Instruction& instruction, Frame& frame);
+
+}  // namespace tilewright::vm

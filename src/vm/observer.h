@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "ir/ir.h"
+#include "tile/tile_op.h"
+#include "vm/view.h"
+
+namespace tilewright::vm {
+
+struct Code;
+struct Frame;
+
+/// Who a core is. A block's own code runs on a core of no `kind`, as does the kernel's top level.
+struct Identity {
+  uint32_t serial = 0;  ///< Counts the cores of a launch as they start. The top level is 0.
+  uint32_t parent = 0;  ///< The serial of the core that forked it.
+  std::optional<tilewright::Core> kind;
+  int lane = 0;
+  int64_t block = 0;  ///< Its number in the innermost `blocks`.
+  int64_t task = 0;   ///< Counts outermost tasks from 1, as they start. 0 outside any.
+};
+
+/// One core at one op.
+struct Step {
+  const Identity& core;
+  const Op& op;
+  uint32_t site;  ///< Numbers the ops of a kernel densely, for side tables.
+  Pipe pipe;
+  const Code& code;
+  const Frame& frame;
+
+  /// What a value that is visible at the op holds now.
+  [[nodiscard]] Scalar scalar(const Value* value) const;
+  [[nodiscard]] const View& view(const Value* value) const;
+};
+
+/// The memory that an op touches. Each view is in bounds, and its valid box is what is touched. A scalar `load`
+/// or `store` has a view of rank 0.
+struct Work {
+  std::span<const View* const> reads;  ///< By operand, and null for a scalar.
+  const View* written = nullptr;
+  /// Set for a computing op: `tile_op->run(inputs, *written)` does its work, if they do not overlap.
+  const TileOp* tile_op = nullptr;
+  Inputs inputs;
+};
+
+/// Follows one launch, on the launching thread. Each core's events come in its program order, and a wait ends
+/// after the signals that release it have begun.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  /// The top level starts, with a view for each parameter and none for a scalar. Then it has finished.
+  virtual void launch(std::span<const View* const> /*parameters*/) {}
+  virtual void complete() {}
+
+  /// The first and last events of a forked core. The op is the `blocks` or `cores`.
+  virtual void start(const Step& /*step*/) {}
+  virtual void finish(const Step& /*step*/) {}
+
+  /// Before and after each flag, barrier, `task`, parallel `for`, `blocks` and `cores`. For the last two, these
+  /// are the fork and the join.
+  virtual void enter(const Step& /*step*/) {}
+  virtual void leave(const Step& /*step*/) {}
+  /// An iteration of a parallel `for` begins.
+  virtual void iterate(const Step& /*step*/) {}
+
+  /// The op has made a buffer, whose `Buffer` may have served another. An `alloc` with an address makes none.
+  virtual void allocate(const Step& /*step*/, const View& /*view*/) {}
+
+  /// Before an op touches memory. An observer that will run `work.tile_op` itself answers true.
+  virtual bool intercept(const Step& /*step*/, const Work& /*work*/) { return false; }
+  /// After a computing op or a `store` has written, unless it was intercepted.
+  virtual void wrote(const Step& /*step*/, const Work& /*work*/) {}
+};
+
+}  // namespace tilewright::vm
