@@ -83,6 +83,7 @@ class Kernel:
         halve: bool = False,
         one_lane: bool = False,
         workspaces: Sequence[int] = (),
+        order_pipes: bool | None = None,
     ) -> list[int]:
         """Turns each `mixed` op into `cores`, and gives each on-chip `alloc` a space and an address, in place.
 
@@ -95,6 +96,7 @@ class Kernel:
             synchronise: Adds cross-core flags between the writer and the reader of each workspace.
             reuse_memory: Buffers whose lives do not overlap share addresses.
             halve: The "vec" buffers are written for a whole tile, of which each lane takes half.
+            order_pipes: Whether the author asks for flags within each core, or else writes them.
             one_lane: Only the first vector core has any effect.
             workspaces: The positions of the parameters through which the cube and vector cores hand data over.
 

@@ -27,6 +27,7 @@ class KernelError(RuntimeError):
         hint: str = "",
         location: Location | None = None,
         notes: Iterable[tuple[Location, str]] = (),
+        kind: str = "",
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -34,6 +35,8 @@ class KernelError(RuntimeError):
         # Whoever raises an error without a location leaves it to the evaluator or to `user_facing`.
         self._location = location
         self._notes = list(notes)
+        # The kind of finding that `check` makes of it, if any.
+        self._kind = kind
 
     @property
     def file(self) -> str | None:
@@ -51,7 +54,7 @@ class KernelError(RuntimeError):
         return "\n".join(parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KernelError, (self.message, self.hint, self._location, self._notes)
+        return KernelError, (self.message, self.hint, self._location, self._notes, self._kind)
 
 
 def render(location: Location | None, severity: str, message: str) -> str:

@@ -32,7 +32,9 @@ void raise_kernel_error(const Diagnostic& diagnostic) {
   for (const Note& note : diagnostic.notes) notes.append(nb::make_tuple(note.location, text_of(note.message)));
   const nb::object type = nb::module_::import_("tilewright._errors").attr("KernelError");
   const nb::object location = diagnostic.location.file.empty() ? nb::none() : nb::cast(diagnostic.location);
-  PyErr_SetObject(type.ptr(), type(text_of(diagnostic.message), text_of(diagnostic.hint), location, notes).ptr());
+  PyErr_SetObject(
+      type.ptr(),
+      type(text_of(diagnostic.message), text_of(diagnostic.hint), location, notes, name_of(diagnostic.defect)).ptr());
 }
 
 }  // namespace
@@ -68,7 +70,7 @@ void bind_diagnostics(nb::module_& module) {
     } catch (const Error& error) {
       raise_kernel_error(error.diagnostic);
     } catch (const Fault& fault) {
-      raise_kernel_error({{}, fault.what(), fault.hint});
+      raise_kernel_error({{}, fault.what(), fault.hint, {}, fault.defect});
     }
   });
 }

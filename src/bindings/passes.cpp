@@ -16,11 +16,14 @@ void bind_passes(nb::class_<KernelHandle>& kernel) {
   kernel.def(
       "assign_cores",
       [](const KernelHandle& self, const std::string& chip, bool split, bool synchronise, bool reuse_memory, bool halve,
-         bool one_lane, const std::vector<size_t>& workspaces) {
-        return assign_cores(*self.kernel, {chip, split, synchronise, reuse_memory, halve, one_lane, workspaces});
+         bool one_lane, const std::vector<size_t>& workspaces, std::optional<bool> order_pipes) {
+        const Sync asked = order_pipes == true ? Sync::Requested : Sync::Explicit;
+        return assign_cores(*self.kernel, {chip, split, synchronise, reuse_memory, halve, one_lane, workspaces,
+                                           order_pipes ? asked : Sync::Implied});
       },
       nb::kw_only(), "chip"_a = CoreOptions().chip, "split"_a = false, "synchronise"_a = false,
-      "reuse_memory"_a = false, "halve"_a = false, "one_lane"_a = false, "workspaces"_a = nb::tuple());
+      "reuse_memory"_a = false, "halve"_a = false, "one_lane"_a = false, "workspaces"_a = nb::tuple(),
+      "order_pipes"_a = nb::none());
   kernel.def("clone", [](const KernelHandle& self) { return KernelHandle{clone_kernel(*self.kernel)}; });
   kernel.def(
       "lower",

@@ -84,6 +84,15 @@ std::optional<Type> nothing(const Op& op) {
   return std::nullopt;
 }
 
+std::optional<Type> submission(const Op& op) {
+  for (const Value* earlier : op.operands) {
+    if (earlier->type.dtype != DType::I64 || earlier->type.rank() > 1) {
+      throw Fault(concat("a task cannot wait for ", to_string(earlier->type)), "give task numbers, or arrays of them");
+    }
+  }
+  return Type{DType::I64};
+}
+
 std::optional<Type> print(const Op& /*op*/) { return std::nullopt; }
 
 std::optional<Type> assertion(const Op& op) {

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "numeric/defect.h"
+
 namespace tilewright {
 
 /// A span on one line of the user's source. Lines count from 1; columns are UTF-8 byte offsets from 0.
@@ -31,6 +33,7 @@ struct Diagnostic {
   std::string message;
   std::string hint;
   std::vector<Note> notes;
+  Defect defect = Defect::None;
 };
 
 /// Bad input. `what()` is the plain form, `file:line:column: error: message`, then the notes and the hint.

@@ -23,7 +23,7 @@ namespace infer {
 using Rule = std::optional<Type>(const Op&);
 Rule map, select, cast, copy, pad, iota, along_axis, matmul, gather, scatter, pack_bits, unpack_bits;
 Rule alloc, slice, set_valid, reshape, permute, broadcast, bitcast, restride, extent, load, store;
-Rule var, get, set, loop, loop_exit, condition, one_integer, one_view, nothing, print, assertion;
+Rule var, get, set, loop, loop_exit, condition, one_integer, one_view, nothing, submission, print, assertion;
 Rule world, transfer, notify, await;
 
 }  // namespace infer

@@ -58,6 +58,8 @@ enum class OpKind : uint8_t {
   Break,
   Continue,
   Task,
+  Submission,
+  Untrack,
   Blocks,
   Cores,
   Mixed,
@@ -90,6 +92,8 @@ enum class Core : uint8_t { Cube, Vector };
 enum class Family : uint8_t { None, Shared, Fragment };
 enum class LoopKind : uint8_t { Serial, Parallel, Pipelined };
 enum class Origin : uint8_t { Authored, Dialect, Ours };
+enum class Sync : uint8_t { Implied, Requested, Explicit };
+enum class Edges : uint8_t { Inferred, Manual, Join };
 enum class CoreSet : uint8_t { All, Cube, Vector };
 
 /// What passes ask of an op, so that they need not list ops.

@@ -209,12 +209,22 @@ std::vector<OpInfo> make_table() {
   {.name = "task", .kind = K::Task, .operands = "", .infer = infer::nothing, .traits = kEffect,
    .attributes = {text("name"), origin()}, .regions = {0},
    .doc = "A unit of work. Tasks give the results of running in program order, and overlap where their memory does not."},
+  {.name = "submission", .kind = K::Submission, .operands = "earlier...", .infer = infer::submission, .traits = kEffect,
+   .attributes = {word("edges", {"inferred", "manual", "join"})},
+   .doc = "Says what the next task waits for on the chip, and gives its i64 number: the tasks that `earlier` numbers, "
+          "alone or in arrays, and if `inferred`, those that wrote a tensor that it is passed. A `join` has no task. "
+          "It changes no result."},
+  {.name = "untrack", .kind = K::Untrack, .operands = "view", .infer = infer::one_view, .traits = kEffect,
+   .attributes = {integer("once")},
+   .doc = "No edges are inferred from the view's buffer: for the next task, if `once`, and else for any."},
   {.name = "blocks", .kind = K::Blocks, .operands = "count", .infer = infer::one_integer, .traits = kEffect | kForks,
    .attributes = {text("name")}, .regions = {1},
    .doc = "Runs its region concurrently for each block number, and waits for them all."},
   {.name = "cores", .kind = K::Cores, .operands = "", .infer = infer::nothing, .traits = kEffect | kForks,
-   .attributes = {origin()}, .regions = {0, 1},
-   .doc = "Runs the first region on a cube core and the second on two vector cores, given their lane, concurrently."},
+   .attributes = {origin(), word("sync", {"implied", "requested", "explicit"})}, .regions = {0, 1},
+   .doc = "Runs the first region on a cube core and the second on two vector cores, given their lane, concurrently. "
+          "A core's pipes keep program order, by the dialect's rule or as the author `requested`, unless `sync` is "
+          "`explicit`: then only its flags and barriers order them."},
   {.name = "mixed", .kind = K::Mixed, .operands = "", .infer = infer::nothing, .traits = kEffect | kForks, .regions = {1},
    .doc = "One text for a cube core and two vector cores, given their lane. `assign_cores` makes `cores` of it."},
   {.name = "on", .kind = K::On, .operands = "", .infer = infer::nothing, .traits = kEffect,

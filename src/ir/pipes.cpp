@@ -13,6 +13,8 @@ std::optional<Core> core_of(const Op& op) {
 }
 
 Pipe pipe_of(const Op& op) {
+  if (op.kind() == OpKind::RemotePut) return Pipe::MTE3;
+  if (op.kind() == OpKind::RemoteGet) return Pipe::MTE2;
   const Value* written = op.into != nullptr ? op.into : op.result;
   if (!op.info->has(kComputes) || written->type.is_scalar()) return Pipe::S;
   if (op.kind() == OpKind::Matmul) return Pipe::M;

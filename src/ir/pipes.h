@@ -20,7 +20,7 @@ constexpr std::string_view name_of(Pipe pipe) { return kPipeNames[index_of(pipe)
 /// The kind of core whose region of a `cores` op holds `op`, if any does.
 std::optional<Core> core_of(const Op& op);
 
-/// The pipe that does an op's work. Whatever computes no view, flags included, is scalar work.
+/// The pipe that does an op's work. Whatever moves or computes no view, flags included, is scalar work.
 Pipe pipe_of(const Op& op);
 
 }  // namespace tilewright

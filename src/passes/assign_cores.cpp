@@ -34,6 +34,7 @@ std::vector<int64_t> assign_cores(Kernel& kernel, const CoreOptions& options) {
   }
   simplify(kernel);  // Before placement: a buffer that nothing uses takes no room.
   for (Op* cores : ops_of_kind(kernel.body, OpKind::Cores)) {
+    cores->choose("sync", options.sync);
     if (options.one_lane) silence_second_lane(kernel, *cores);
     for (Region& region : cores->regions) place_buffers(region, chip, options.reuse_memory);
   }

@@ -17,6 +17,7 @@ struct CoreOptions {
   bool halve = false;              ///< Run `halve_tiles`.
   bool one_lane = false;           ///< Run `silence_second_lane`.
   std::vector<size_t> workspaces;  ///< Positions of the parameters through which the cores pass data.
+  Sync sync = Sync::Implied;       ///< Recorded on each `cores`.
 };
 
 /// Runs the passes that turn each `mixed` op into `cores`.

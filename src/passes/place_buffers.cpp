@@ -189,6 +189,7 @@ void record(const Layout& layout, Origin origin) {
                           ": the buffers need ", top_of(layout), " bytes, and ", chip.name, " has ", capacity),
                    reuse ? "use smaller tiles, or fewer pipeline stages"
                          : "use smaller tiles, or turn on memory planning so that buffers share addresses"};
+  found.defect = Defect::Overflow;
   for (const Buffer& buffer : layout) found.notes.push_back(note_on(buffer, true));
   throw Error(std::move(found));
 }

@@ -70,7 +70,7 @@ class IndexedOp : public TileOp {
         widen_.from() == DType::U64 ? std::to_string(static_cast<uint64_t>(index)) : std::to_string(index);
     throw Fault(std::string(op) + " index " + number + " is outside axis " + std::to_string(axis_) + ", whose " +
                     std::string(what) + " is " + std::to_string(extent),
-                "keep every valid index at least 0 and below " + std::to_string(extent));
+                "keep every valid index at least 0 and below " + std::to_string(extent), Defect::OutOfBounds);
   }
 
  private:

@@ -301,6 +301,8 @@ class Compiler {
       case OpKind::RemotePut:
         if (op.choice<Combine>("combine") == Combine::Add) site.tile_op = bind_tile_op(op, isa_);
         break;
+      case OpKind::Submission:
+      case OpKind::Untrack:
       case OpKind::Var:
       case OpKind::Barrier:  // A core runs its ops in order, so its pipes are always drained.
         return;

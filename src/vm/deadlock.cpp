@@ -91,7 +91,8 @@ std::string describe_stall(const Code& code, const std::vector<const Block*>& bl
 
 Diagnostic describe_deadlock(const Code& code, const std::vector<const Block*>& blocks) {
   const std::vector<Waiters> groups = group_waiters(code, blocks);
-  Diagnostic diagnostic{groups.at(0).location, "deadlock: " + sentence(groups[0]), groups[0].hint};
+  Diagnostic diagnostic{
+      groups.at(0).location, "deadlock: " + sentence(groups[0]), groups[0].hint, {}, Defect::Deadlock};
   for (size_t i = 1; i < groups.size(); ++i) diagnostic.notes.push_back({groups[i].location, sentence(groups[i])});
   return diagnostic;
 }

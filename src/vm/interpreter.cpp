@@ -6,8 +6,8 @@
 #include "vm/compute.h"
 #include "vm/core.h"
 #include "vm/memory_ops.h"
-#include "vm/remote_ops.h"
 #include "vm/observation.h"
+#include "vm/remote_ops.h"
 #include "vm/strips.h"
 
 namespace tilewright::vm {
@@ -148,7 +148,7 @@ Stop run_core(Core& core, Host& host) {
   try {
     return interpret(core, host);
   } catch (const Fault& fault) {
-    throw Error({location(), fault.what(), fault.hint});
+    throw Error({location(), fault.what(), fault.hint, {}, fault.defect});
   } catch (const std::bad_alloc&) {
     throw Error({location(), "this operation ran out of memory", "work in smaller pieces"});
   }

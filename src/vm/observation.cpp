@@ -37,6 +37,7 @@ const View& Step::view(const Value* value) const { return frame.views[code.regis
 
 bool is_announced(const Op& op) {
   if (op.kind() == OpKind::For) return op.choice<LoopKind>("kind") == LoopKind::Parallel;
+  if (op.kind() == OpKind::Submission || op.kind() == OpKind::Untrack) return true;
   return op.info->has(kSynchronises) || op.info->has(kForks) || is_outermost_task(op);
 }
 
@@ -61,6 +62,9 @@ void observe(const Instruction& instruction, Frame& frame) {
       break;
     case Moment::Enter:
       if (is_task) frame.identity.task = ++frame.observation->tasks;
+      if (step.op.kind() == OpKind::Submission) {
+        frame.scalars[step.code.registers[step.op.result->id]] = {++frame.observation->submissions};
+      }
       observer.enter(step);
       break;
     case Moment::Leave:

@@ -12,6 +12,7 @@ struct Observation {
   const Code& code;
   uint32_t cores = 0;
   int64_t tasks = 0;
+  int64_t submissions = 0;
 };
 
 /// What an `Observe` instruction announces, in its field `b`.

@@ -37,7 +37,7 @@ struct Step {
 };
 
 /// The memory that an op touches. Each view is in bounds, and its valid box is what is touched. A scalar `load`
-/// or `store` has a view of rank 0.
+/// or `store` has a view of rank 0, and a transfer between ranks has only its local side.
 struct Work {
   std::span<const View* const> reads;  ///< By operand, and null for a scalar.
   const View* written = nullptr;
@@ -60,8 +60,8 @@ class Observer {
   virtual void start(const Step& /*step*/) {}
   virtual void finish(const Step& /*step*/) {}
 
-  /// Before and after each flag, barrier, `task`, parallel `for`, `blocks` and `cores`. For the last two, these
-  /// are the fork and the join.
+  /// Before and after each op that synchronises, `submission`, `untrack`, outermost `task`, parallel `for`,
+  /// `blocks` and `cores`. For the last two, these are the fork and the join.
   virtual void enter(const Step& /*step*/) {}
   virtual void leave(const Step& /*step*/) {}
   /// An iteration of a parallel `for` begins.
@@ -72,7 +72,7 @@ class Observer {
 
   /// Before an op touches memory. An observer that will run `work.tile_op` itself answers true.
   virtual bool intercept(const Step& /*step*/, const Work& /*work*/) { return false; }
-  /// After a computing op or a `store` has written, unless it was intercepted.
+  /// After a computing op, a `store` or a `remote_get` has written, unless it was intercepted.
   virtual void wrote(const Step& /*step*/, const Work& /*work*/) {}
 };
 

@@ -118,6 +118,9 @@ void transfer(const Site& site, Core& core, Host& host) {
   const ByteRange local_range = accessed_range(local, puts ? site.operands[0].name : site.into.name);
   const Window window(rank, peer, puts ? target : source, puts ? site.into.name : site.operands[0].name);
   announce(core, local, local_range, !puts);
+  const std::array<const View*, 1> reads = {puts ? &local : nullptr};
+  const Work work{reads, puts ? nullptr : &local};
+  intercepted(core, work);
   if (puts) core.watch.progressed();
   if (!puts && core.watch.recording()) window.show_to(core.watch);
   host.charge(elements);
@@ -138,6 +141,7 @@ void transfer(const Site& site, Core& core, Host& host) {
     window.read(staged.tile.data);
     copy_box(staged.tile, local);
   }
+  if (!puts) announce_written(core, work);
 }
 
 /// The indices of a signal are the last operands of its op.

@@ -24,7 +24,7 @@ int64_t distance(int64_t count, int64_t stride_elems, DType dtype) {
   if (__builtin_mul_overflow(count, stride_elems, &bytes) || __builtin_mul_overflow(bytes, bytes_of(dtype), &bytes) ||
       bytes > kMaxDistanceBytes || bytes < -kMaxDistanceBytes) [[unlikely]] {
     throw Fault(concat("an offset of ", count, " steps of ", stride_elems, " elements is out of bounds of any tensor"),
-                "check the index arithmetic");
+                "check the index arithmetic", Defect::OutOfBounds);
   }
   return bytes;
 }
@@ -44,7 +44,8 @@ void check_inside(const View& view, const std::byte* first, int64_t bytes, std::
   const int64_t size = bytes_of(view.dtype);
   throw Fault(concat("this access to ", name, " is out of bounds: it covers elements ", offset / size, " to ",
                      (offset / size) + (bytes / size) - 1, ", but the memory holds ", view.buffer->bytes / size),
-              "pass a tensor as large as the kernel expects, or keep the offset and size within it");
+              "pass a tensor as large as the kernel expects, or keep the offset and size within it",
+              Defect::OutOfBounds);
 }
 
 void start_from(const View& source, View& out) {
@@ -102,7 +103,7 @@ std::byte* element_address(const View& view, Integers indices, std::string_view 
     if (indices[axis] < 0 || indices[axis] >= view.shape[axis]) [[unlikely]] {
       throw Fault(concat("index ", list_text(indices), " is out of bounds for ", name, ", of shape ",
                          shape_text(shape_of(view))),
-                  concat("keep the index on axis ", axis, " from 0 to ", view.shape[axis] - 1));
+                  concat("keep the index on axis ", axis, " from 0 to ", view.shape[axis] - 1), Defect::OutOfBounds);
     }
     offset += distance(indices[axis], view.stride_elems[axis], view.dtype);
   }
@@ -155,7 +156,8 @@ void slice(const View& source, Integers offsets, Integers sizes, Integers valid,
     throw Fault(concat("a window of ", shape_text(sizes), " at ", list_text(offsets), " is out of bounds for ", name,
                        ", of shape ", shape_text(shape_of(source))),
                 concat("on axis ", outside, ", keep the offset plus the size within ", source.shape[outside],
-                       "; for a ragged tail, give a smaller valid shape"));
+                       "; for a ragged tail, give a smaller valid shape"),
+                Defect::OutOfBounds);
   }
   out.data = advanced(source.data, offset);
 }
