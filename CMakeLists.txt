@@ -30,6 +30,7 @@ target_link_libraries(tilewright PUBLIC Threads::Threads)
 # A contracted multiply-add would round once where the chip rounds twice.
 target_compile_options(tilewright PUBLIC -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
 include(cmake/simd.cmake)
+include(cmake/ucx.cmake)
 
 # Parsing the standard library again for each file would be a third of the build. A compiler cache does better alone.
 function(precompile_standard_headers target)

@@ -161,13 +161,17 @@ class Rank:
     """
 
     @staticmethod
-    def join(key: str, rank: int, ranks: int, heap_bytes: int, patience: float) -> Rank:
+    def join(key: str, rank: int, ranks: int, heap_bytes: int, patience: float, ranks_here: int | None = None) -> Rank:
         """Waits for the other processes or threads that give `key`, up to `patience` seconds for each."""
 
     @staticmethod
     def create(ranks: int, heap_bytes: int) -> list[Rank]:
         """All the ranks of a new world, for the threads of this process."""
 
+    def open_to_hosts(self) -> bytes:
+        """Serves this host's heaps through UCX, and gives the card that other ranks pass to `connect`."""
+
+    def connect(self, peer: int, card: bytes) -> None: ...
     @property
     def index(self) -> int: ...
     @property
@@ -212,6 +216,9 @@ class Rank:
     def barrier(self, purpose: str = "a barrier") -> None:
         """Waits for every rank. It is an error if their purposes differ. One thread of a rank calls it at a time."""
 
+    def line_up(self, patience: float) -> bool:
+        """Once after each barrier, waits until every rank has called this, gone on or left. False if time runs out."""
+
     def add_threads(self, change: int) -> None:
         """Counts further threads that act for this rank. It is stuck only when all of them are in a wait."""
 
@@ -242,6 +249,12 @@ class OpInfo:
     def doc(self) -> str: ...
     @property
     def computes(self) -> bool: ...
+
+def check_seat(rank: int, ranks: int, heap_bytes: int) -> None:
+    """Raises `KernelError` unless such a world can exist, and has that rank."""
+
+def require_ucx() -> None:
+    """Raises `KernelError`, saying what to install, unless this build and this machine have UCX."""
 
 def op_table() -> list[OpInfo]: ...
 def parse_kernel(text: str, file: str) -> Kernel: ...

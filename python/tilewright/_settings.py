@@ -11,6 +11,7 @@ POISON_VARIABLE = "TILEWRIGHT_POISON"
 ISA_VARIABLE = "TILEWRIGHT_ISA"
 JOIN_TIMEOUT_VARIABLE = "TILEWRIGHT_JOIN_TIMEOUT"
 CHIP_VARIABLE = "TILEWRIGHT_CHIP"
+MULTI_HOST_VARIABLE = "TILEWRIGHT_MULTI_HOST"
 LOWERED_VARIABLE = "TILEWRIGHT_LOWERED"
 DUMP_PASSES_VARIABLE = "TILEWRIGHT_DUMP_PASSES"
 CHIPS = ("a2", "a3", "a5")
@@ -29,6 +30,8 @@ class Settings:
     """Seconds that ranks wait for the next one to arrive."""
     chip: str = ""
     """The chip to lower for; empty for the platform that the script names."""
+    multi_host: bool = False
+    """Whether ranks meet over the network, at the address that the script gives."""
     lowered: bool = False
     """Whether kernels run at the final stage."""
     dump_passes: bool = False
@@ -73,6 +76,7 @@ def from_environment() -> Settings:
         isa=os.environ.get(ISA_VARIABLE, ""),
         join_timeout=int(join_timeout),
         chip=chip,
+        multi_host=_switch(MULTI_HOST_VARIABLE),
         lowered=_switch(LOWERED_VARIABLE),
         dump_passes=_switch(DUMP_PASSES_VARIABLE),
     )

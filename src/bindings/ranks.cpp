@@ -18,8 +18,11 @@ using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 template <class... Constraints>
 using Bytes = nb::ndarray<nb::c_contig, Constraints...>;
 
-std::shared_ptr<Rank> join(std::string key, int rank, int ranks, int64_t heap_bytes, double patience) {
-  const Invitation invitation{std::move(key), rank, ranks, ranks, heap_bytes, std::chrono::duration<double>(patience)};
+using Seconds = std::chrono::duration<double>;
+
+std::shared_ptr<Rank> join(std::string key, int rank, int ranks, int64_t heap_bytes, double patience,
+                           std::optional<int> ranks_here) {
+  const Invitation invitation{std::move(key), rank, ranks, ranks_here.value_or(ranks), heap_bytes, Seconds(patience)};
   return std::make_shared<Rank>(meet(invitation, check_signals), rank);
 }
 
@@ -67,9 +70,24 @@ int64_t wait(Rank& self, int64_t offset, int64_t value, std::string_view until, 
 }  // namespace
 
 void bind_ranks(nb::module_& module) {
+  module.def("require_ucx", require_ucx);
+  module.def("check_seat", check_seat, "rank"_a, "ranks"_a, "heap_bytes"_a);
   nb::class_<Rank>(module, "Rank")
-      .def_static("join", join, "key"_a, "rank"_a, "ranks"_a, "heap_bytes"_a, "patience"_a, Unlocked())
+      .def_static("join", join, "key"_a, "rank"_a, "ranks"_a, "heap_bytes"_a, "patience"_a, "ranks_here"_a = nb::none(),
+                  Unlocked())
       .def_static("create", Rank::create, "ranks"_a, "heap_bytes"_a)
+      .def("open_to_hosts",
+           [](Rank& self) {
+             const std::string card = self.open_to_hosts(check_signals);
+             return nb::bytes(card.data(), card.size());
+           })
+      .def(
+          "connect",
+          [](Rank& self, int peer, const nb::bytes& card) { self.connect(peer, {card.c_str(), card.size()}); },
+          "peer"_a, "card"_a)
+      .def(
+          "line_up", [](Rank& self, double patience) { return self.line_up(Seconds(patience), check_signals); },
+          "patience"_a, Unlocked())
       .def_prop_ro("index", &Rank::index)
       .def_prop_ro("count", &Rank::count)
       .def_prop_ro("heap_bytes", &Rank::heap_bytes)

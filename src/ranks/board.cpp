@@ -24,13 +24,16 @@ void Doorbell::ring() {
   }
 }
 
+void Board::give_verdict(const std::string& message, const std::string& hint) {
+  if (verdict_claimed.exchange(true)) return;
+  verdict.assign(message);
+  remedy.assign(hint);
+  verdict_given = true;
+  ring_all();
+}
+
 void Board::condemn(const std::string& message, const std::string& hint) {
-  if (!verdict_claimed.exchange(true)) {
-    verdict.assign(message);
-    remedy.assign(hint);
-    verdict_given = true;
-    ring_all();
-  }
+  give_verdict(message, hint);
   check_verdict();
   throw Fault(message, hint);
 }

@@ -43,8 +43,9 @@ enum class Presence : uint32_t { Here, Left, Failed };
 
 /// What a rank tells the others. It keeps a copy up to date on every host.
 struct Notice {
-  std::atomic<uint64_t> barriers;     ///< How many it has reached.
-  std::array<Text<120>, 2> purposes;  ///< Of the last two: a peer may still be reading the earlier one.
+  std::atomic<uint64_t> barriers;        ///< How many it has reached.
+  std::array<Text<120>, 2> purposes;     ///< Of the last two: a peer may still be reading the earlier one.
+  std::atomic<uint64_t> launched_after;  ///< How many barriers it had reached at its latest launch.
   std::atomic<Presence> presence;
   Text<1024> failure;
 };
@@ -73,7 +74,9 @@ struct Board {
   Text<256> remedy;
   std::array<Seat, kMaxRanks> seats;
 
-  /// Records a verdict unless there is one, wakes every rank, and throws it as `Fault`.
+  /// Records a verdict unless there is one, and wakes every rank.
+  void give_verdict(const std::string& message, const std::string& hint);
+  /// The same, and then throws the verdict as `Fault`.
   [[noreturn]] void condemn(const std::string& message, const std::string& hint);
   /// Throws the verdict, if there is one.
   void check_verdict() const;

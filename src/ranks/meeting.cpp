@@ -176,12 +176,16 @@ class Meeting {
 
 }  // namespace
 
-std::shared_ptr<Segment> meet(const Invitation& invitation, const Poll& poll) {
-  check_world(invitation.ranks, invitation.heap_bytes);
-  if (invitation.rank < 0 || invitation.rank >= invitation.ranks) {
-    throw Fault(concat("there is no rank ", invitation.rank, " in a world of ", invitation.ranks),
-                concat("number the ranks from 0 to ", invitation.ranks - 1));
+void check_seat(int rank, int ranks, int64_t heap_bytes) {
+  check_world(ranks, heap_bytes);
+  if (rank < 0 || rank >= ranks) {
+    throw Fault(concat("there is no rank ", rank, " in a world of ", ranks),
+                concat("number the ranks from 0 to ", ranks - 1));
   }
+}
+
+std::shared_ptr<Segment> meet(const Invitation& invitation, const Poll& poll) {
+  check_seat(invitation.rank, invitation.ranks, invitation.heap_bytes);
   if (invitation.ranks_here > 1) return Meeting(invitation, poll).attend();
   auto segment = std::make_shared<Segment>(invitation.ranks, invitation.heap_bytes);
   segment->board().seats[invitation.rank].process = getpid();

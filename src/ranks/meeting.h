@@ -21,6 +21,9 @@ struct Invitation {
   std::chrono::duration<double> patience{};  ///< How long to wait for the next arrival.
 };
 
+/// Throws `Fault` unless such a world can exist, and has that rank.
+void check_seat(int rank, int ranks, int64_t heap_bytes);
+
 /// Waits for the other ranks of this host, and gives the memory that they share. The first to arrive hands it out
 /// through an abstract Unix socket, which no other host can reach and which is closed before anyone returns.
 /// Throws `Fault` if the ranks disagree about the world, or one dies or never comes.

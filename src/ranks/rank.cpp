@@ -1,6 +1,7 @@
 #include "ranks/rank.h"
 
 #include <thread>
+#include <tuple>
 
 #include "ir/diagnostic.h"
 
@@ -25,7 +26,35 @@ std::vector<std::shared_ptr<Rank>> Rank::create(int ranks, int64_t heap_bytes) {
   return world;
 }
 
-Rank::~Rank() { leave(); }
+Rank::~Rank() {
+  leave();
+  // A forked child has neither the fabric's thread nor the right to close its connections.
+  if (board_.seats[index_].process != getpid()) std::ignore = fabric_.release();
+}
+
+std::string Rank::open_to_hosts(Poll poll) {
+  fabric_ = open_fabric(*segment_, index_, waiting_, poll);
+  poll_ = std::move(poll);
+  return fabric_->card();
+}
+
+void Rank::connect(int peer, std::string_view card) {
+  if (shares_host(peer)) return;
+  fabric_->connect(peer, card);
+  distant_.push_back(peer);
+}
+
+Fabric* Rank::fabric_to(int64_t peer) const { return shares_host(peer) ? nullptr : fabric_.get(); }
+
+int64_t Rank::in_segment(const void* address) const {
+  return static_cast<const std::byte*>(address) - segment_->bytes().data();
+}
+
+template <class Number>
+void Rank::publish(int peer, std::span<const char> text, const std::atomic<Number>& number) {
+  if (!text.empty()) fabric_->put(peer, in_segment(text.data()), std::as_bytes(text));
+  fabric_->update(peer, {in_segment(&number), sizeof(Number)}, Update::Set, static_cast<int64_t>(number.load()));
+}
 
 int64_t Rank::allocate(int64_t bytes) {
   const std::scoped_lock lock(mutex_);
@@ -93,6 +122,7 @@ std::optional<int64_t> Rank::offset_of(const std::byte* address, int64_t bytes) 
 void Rank::put(int64_t peer, int64_t offset, std::span<const std::byte> source) {
   std::byte* destination = locate(peer, offset, std::ssize(source));
   if (source.empty()) return;
+  if (Fabric* fabric = fabric_to(peer)) return fabric->put(static_cast<int>(peer), in_segment(destination), source);
   std::memmove(destination, source.data(), source.size());
   wake(peer);
 }
@@ -100,11 +130,16 @@ void Rank::put(int64_t peer, int64_t offset, std::span<const std::byte> source) 
 void Rank::get(int64_t peer, int64_t offset, std::span<std::byte> destination) {
   const std::byte* source = locate(peer, offset, std::ssize(destination));
   if (destination.empty()) return;
+  if (Fabric* fabric = fabric_to(peer)) return fabric->get(static_cast<int>(peer), in_segment(source), destination);
   std::memmove(destination.data(), source, destination.size());
 }
 
 int64_t Rank::signal(int64_t peer, Cell cell, Update update, int64_t value) {
-  const int64_t earlier = with_atomic(locate(peer, cell), cell.bytes, [&]<class T>(std::atomic_ref<T> atomic) {
+  std::byte* address = locate(peer, cell);
+  if (Fabric* fabric = fabric_to(peer)) {
+    return fabric->update(static_cast<int>(peer), {in_segment(address), cell.bytes}, update, value);
+  }
+  const int64_t earlier = with_atomic(address, cell.bytes, [&]<class T>(std::atomic_ref<T> atomic) {
     return update == Update::Add ? atomic.fetch_add(static_cast<T>(value)) : atomic.exchange(static_cast<T>(value));
   });
   wake(peer);
@@ -112,7 +147,14 @@ int64_t Rank::signal(int64_t peer, Cell cell, Update update, int64_t value) {
 }
 
 int64_t Rank::compare_and_swap(int64_t peer, Cell cell, int64_t expected, int64_t desired) {
-  const int64_t earlier = with_atomic(locate(peer, cell), cell.bytes, [&]<class T>(std::atomic_ref<T> atomic) {
+  return exchange_if(peer, locate(peer, cell), cell.bytes, expected, desired);
+}
+
+int64_t Rank::exchange_if(int64_t peer, std::byte* address, int bytes, int64_t expected, int64_t desired) {
+  if (Fabric* fabric = fabric_to(peer)) {
+    return fabric->compare_and_swap(static_cast<int>(peer), {in_segment(address), bytes}, expected, desired);
+  }
+  const int64_t earlier = with_atomic(address, bytes, [&]<class T>(std::atomic_ref<T> atomic) {
     auto found = static_cast<T>(expected);
     atomic.compare_exchange_strong(found, static_cast<T>(desired));
     return found;
@@ -144,6 +186,7 @@ void Rank::barrier(std::string_view purpose, const Poll& poll) {
   const auto is_late = [&](int rank) { return board_.seats[rank].notice.barriers < round; };
   notice_.purposes[round % 2].assign(purpose);
   notice_.barriers = round;
+  for (const int peer : distant_) publish(peer, notice_.purposes[round % 2].characters, notice_.barriers);
   int arrived = 0;
   const auto ready = [&] {
     while (arrived < count() && !is_late(arrived)) ++arrived;
@@ -162,21 +205,60 @@ void Rank::barrier(std::string_view purpose, const Poll& poll) {
   }
 }
 
+bool Rank::line_up(std::chrono::duration<double> patience, const Poll& poll) {
+  const uint64_t round = notice_.barriers;
+  if (notice_.launched_after.exchange(round) == round) return true;
+  for (const int peer : distant_) publish(peer, {}, notice_.launched_after);
+  board_.ring_all();
+  const auto is_set = [&](const Seat& seat) {
+    const Notice& notice = seat.notice;
+    return notice.launched_after >= round || notice.barriers > round || notice.presence == Presence::Left;
+  };
+  const auto all_set = [&] { return std::all_of(board_.seats.begin(), board_.seats.begin() + count(), is_set); };
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  waiting_.until({[&] { return all_set() || std::chrono::steady_clock::now() > deadline; },
+                  [] { return "waits for the other ranks to launch"; }},
+                 poll);
+  return all_set();
+}
+
 void Rank::depart(Presence presence, std::string_view reason) {
   const std::scoped_lock lock(mutex_);
   if (board_.seats[index_].process != getpid() || notice_.presence != Presence::Here) return;
   notice_.failure.assign(reason);
   ++board_.epoch;
   notice_.presence = presence;
+  take_leave_of_hosts();
 }
 
-HeapLock::HeapLock(Rank& rank, int64_t peer) : held_(rank.board_.seats[peer].heap_lock) {
-  while (held_.exchange(1) != 0) {
-    rank.waiting().check_world();
+void Rank::take_leave_of_hosts() {
+  const auto is_here = [&](int peer) { return board_.seats[peer].notice.presence == Presence::Here; };
+  const auto attempt = [](auto step) {
+    try {
+      step();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a rank that is gone needs no farewell.
+    }
+  };
+  for (const int peer : distant_) attempt([&] { publish(peer, notice_.failure.characters, notice_.presence); });
+  if (notice_.presence == Presence::Failed) return;
+  attempt([&] {
+    waiting_.until({[&] { return std::ranges::none_of(distant_, is_here); }, [] { return "has finished"; }}, poll_);
+  });
+}
+
+HeapLock::HeapLock(Rank& rank, int64_t peer)
+    : rank_(rank), peer_(peer), held_(reinterpret_cast<std::byte*>(&rank.board_.seats[peer].heap_lock)) {
+  while (rank_.exchange_if(peer_, held_, sizeof(Seat::heap_lock), 0, 1) != 0) {
+    rank_.waiting().check_world();
     std::this_thread::yield();
   }
 }
 
-HeapLock::~HeapLock() { held_ = 0; }
+HeapLock::~HeapLock() {
+  try {
+    rank_.exchange_if(peer_, held_, sizeof(Seat::heap_lock), 1, 0);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait reports the lost rank.
+  }
+}
 
 }  // namespace tilewright::ranks

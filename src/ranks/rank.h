@@ -11,6 +11,7 @@
 
 #include "ranks/allocator.h"
 #include "ranks/cell.h"
+#include "ranks/fabric.h"
 #include "ranks/waiting.h"
 
 namespace tilewright::ranks {
@@ -28,6 +29,11 @@ class Rank {
   ~Rank();
   Rank(const Rank&) = delete;
   Rank& operator=(const Rank&) = delete;
+
+  /// Opens this host's heaps to the network, and gives the card that ranks on other hosts pass to `connect`.
+  std::string open_to_hosts(Poll poll);
+  /// Each rank on another host must be connected before anything else is done.
+  void connect(int peer, std::string_view card);
 
   [[nodiscard]] int index() const { return index_; }
   [[nodiscard]] int count() const { return board_.ranks; }
@@ -60,9 +66,13 @@ class Rank {
   int64_t wait(Cell cell, Condition condition, std::optional<int> writer, std::string_view purpose, const Poll& poll);
   /// Waits for every rank. All must give the same `purpose`, such as "the allocation of 64 bytes".
   void barrier(std::string_view purpose, const Poll& poll);
+  /// Waits until every rank has called this since the last barrier, or has gone on to the next or left. It gives
+  /// false if that takes longer than `patience`. A second call before the next barrier returns at once.
+  bool line_up(std::chrono::duration<double> patience, const Poll& poll);
   Waiting& waiting() { return waiting_; }
 
-  /// Ends this rank's part. Only the first of these calls counts, and none does in a forked child.
+  /// Ends this rank's part, and serves its heap to other hosts until they are done.
+  /// Only the first of these calls counts, and none does in a forked child.
   void leave() { depart(Presence::Left, {}); }
   /// As `leave`, but every wait of the other ranks fails and gives the reason.
   void fail(std::string_view reason) { depart(Presence::Failed, reason); }
@@ -73,7 +83,15 @@ class Rank {
   void check_present() const;
   [[nodiscard]] std::byte* locate(int64_t peer, int64_t offset, int64_t bytes) const;
   [[nodiscard]] std::byte* locate(int64_t peer, Cell cell) const;
+  /// A field of the board, or a place in a heap, lies at the same offset in the segment of every host.
+  [[nodiscard]] int64_t in_segment(const void* address) const;
+  [[nodiscard]] Fabric* fabric_to(int64_t peer) const;
+  int64_t exchange_if(int64_t peer, std::byte* address, int bytes, int64_t expected, int64_t desired);
+  /// Copies a text, and then a number, of this rank's notice to a rank on another host.
+  template <class Number>
+  void publish(int peer, std::span<const char> text, const std::atomic<Number>& number);
   void depart(Presence presence, std::string_view reason);
+  void take_leave_of_hosts();
 
   std::shared_ptr<Segment> segment_;
   Board& board_;
@@ -82,6 +100,9 @@ class Rank {
   Waiting waiting_;
   std::mutex mutex_;
   Allocator allocator_;
+  std::vector<int> distant_;  ///< The ranks on other hosts.
+  std::unique_ptr<Fabric> fabric_;
+  Poll poll_;
 };
 
 /// Held while adding to a rank's heap, so that adds from several ranks are all counted.
@@ -93,7 +114,9 @@ class HeapLock {
   HeapLock& operator=(const HeapLock&) = delete;
 
  private:
-  std::atomic<int32_t>& held_;
+  Rank& rank_;
+  int64_t peer_;
+  std::byte* held_;
 };
 
 }  // namespace tilewright::ranks

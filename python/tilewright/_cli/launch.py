@@ -12,6 +12,7 @@ SCRIPT_USAGE = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [ARGS...]"
 def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", metavar="N", help="host threads for kernels (default: every usable CPU)")
     parser.add_argument("--poison", action="store_true", help="fill fresh memory and padding with NaN")
+    parser.add_argument("--multi-host", action="store_true", help="let ranks meet over a network that you trust")
 
 
 def add_lowering_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +28,7 @@ def export_settings(parser: argparse.ArgumentParser, options: argparse.Namespace
 
     switches = {
         "poison": _settings.POISON_VARIABLE,
+        "multi_host": _settings.MULTI_HOST_VARIABLE,
         "lowered": _settings.LOWERED_VARIABLE,
         "dump_passes": _settings.DUMP_PASSES_VARIABLE,
     }

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from tilewright import _settings
@@ -23,15 +24,24 @@ def join(label: str, rank: int, ranks: int, heap_bytes: int) -> Rank:
 
     Processes meet if they have the same parent and give the same label, which is never resolved or dialled.
     """
-    # Containers that share a network namespace can have the same process numbers.
-    return join_by_key(f"{os.stat('/proc/self/ns/pid').st_ino}/{os.getppid()}/{label}", rank, ranks, heap_bytes)
+    return join_by_key(f"{family()}/{label!a}", rank, ranks, heap_bytes)
 
 
-def join_by_key(key: str, rank: int, ranks: int, heap_bytes: int) -> Rank:
-    """As `join`, for processes of one host that have agreed on a key which no other job has."""
+def family() -> str:
+    """What the children of one process have in common, on any host."""
+    # Containers can share a network and have the same process numbers, or the reverse.
+    namespaces = [os.stat(f"/proc/self/ns/{kind}").st_ino for kind in ("pid", "net")]
+    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{namespaces}/{os.getppid()}"
+
+
+def join_by_key(key: str, rank: int, ranks: int, heap_bytes: int, ranks_here: int | None = None) -> Rank:
+    """As `join`, for processes of one host that have agreed on a key which no other job has.
+
+    The rank leaves when this process ends, or fails if an exception ends it.
+    """
     import multiprocessing.util
 
-    member = Rank.join(key, rank, ranks, heap_bytes, _settings.current().join_timeout)
+    member = Rank.join(key, rank, ranks, heap_bytes, _settings.current().join_timeout, ranks_here)
     _present.add(member)
     # Unlike `atexit`, this also runs in the children of `multiprocessing`.
     multiprocessing.util.Finalize(None, _depart_at_exit, exitpriority=0)

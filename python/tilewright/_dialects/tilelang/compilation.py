@@ -28,7 +28,7 @@ class Compilation(Dialect):
     int_dtype = "i32"
     conditional = staticmethod(if_then_else)
 
-    def __init__(self, target: str, builtins: Mapping[str, object]) -> None:
+    def __init__(self, target: str, builtins: Mapping[str, object], crosses_rows: bool = False) -> None:
         self.builtins = builtins
         self.is_pto = target == "pto"
         # The parameter that stands for each symbolic size.
@@ -43,6 +43,10 @@ class Compilation(Dialect):
         # The two arms of each enclosing `T.If`.
         self.conditions: list[list[Region]] = []
         self.dequantisation_scale: Variable | None = None
+        # A kernel that communicates, and has a copy of several rows to or from a flat buffer, is evaluated again.
+        self.communicates = False
+        self.has_flat_copies = False
+        self.crosses_rows = crosses_rows
         self._at_block_end: list[list[Callable[[], None]]] = [[]]
 
     def scalar(self, ir: Value) -> Expr:

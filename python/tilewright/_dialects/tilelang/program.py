@@ -143,8 +143,8 @@ class PrimFunc:
             self._function.parameter_location(name),
         )
 
-    def _evaluate(self, target: str) -> Draft:
-        state = Compilation(target, _BUILTINS)
+    def _evaluate(self, target: str, crosses_rows: bool = False) -> Draft:
+        state = Compilation(target, _BUILTINS, crosses_rows)
         with building(self.__name__, self._function.location) as started:
             values = [
                 started.parameter(each.name, _core.Type(each.ir_dtype, [None] * bool(each.shape)))
@@ -154,7 +154,10 @@ class PrimFunc:
                 state.sizes[name] = Expr(started.parameter(name, symbol.ir_type))
             arguments = [self._argument(*pair, state) for pair in zip(self.params, values, strict=True)]
             Evaluator(state).call(self._function, arguments)
-            return Draft(started.finish(), target, state.threads)
+            draft = Draft(started.finish(), target, state.threads)
+        if state.communicates and state.has_flat_copies and not crosses_rows:
+            return self._evaluate(target, crosses_rows=True)
+        return draft
 
     def _argument(self, parameter: Parameter, value: _core.Value, state: Compilation) -> object:
         if parameter.is_scalar():

@@ -23,6 +23,7 @@ from tilewright._dialects.tilelang.buffers import (
 from tilewright._dialects.tilelang.compilation import compilation, warn
 from tilewright._dialects.tilelang.conversion import convert
 from tilewright._dialects.tilelang.dtypes import per_block
+from tilewright._dialects.tilelang.remote import across_rows
 from tilewright._dialects.tilelang.scalars import Index, converted, difference, round_up, same
 from tilewright._errors import KernelError, also_caught_as
 from tilewright._staging import emit
@@ -34,7 +35,7 @@ _OPERANDS = ("left", "right", "fragment")
 def copy(src: Any, dst: Any, enable_relu: bool = False, transpose: bool = False, pad_value: Any = None) -> None:
     if isinstance(src, Buffer) and isinstance(dst, Buffer) and not transpose:
         _need_equal_shapes(src, dst)
-    source, target = _regions(src, dst)
+    source, target = _regions(*across_rows(src, dst)) if pad_value is None else _regions(src, dst)
     if source.buffer.place == target.buffer.place == "global":
         raise KernelError("a copy cannot go from one tensor straight to another", "copy through an on-chip buffer")
     if source.buffer.place == "global":

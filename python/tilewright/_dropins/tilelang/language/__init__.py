@@ -79,6 +79,7 @@ from tilewright._dialects.tilelang.program import Tensor as Buffer
 from tilewright._dialects.tilelang.program import make_tensor as match_buffer
 from tilewright._dialects.tilelang.program import ptr as handle
 from tilewright._dialects.tilelang.reductions import reduce, reduce_max, reduce_min, reduce_sum
+from tilewright._dialects.tilelang.remote import shmem_get_nbi, shmem_put_nbi, shmem_ub_get_nbi, shmem_ub_put_nbi
 from tilewright._dialects.tilelang.scalars import Symbol as dynamic
 from tilewright._dialects.tilelang.scalars import Symbol as symbolic
 from tilewright._dialects.tilelang.synchronisation import (
