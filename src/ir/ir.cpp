@@ -58,6 +58,12 @@ bool encloses(const Region* outer, const Region* inner) {
   return inner == outer;
 }
 
+bool is_used_in(const Region& region, const Value* value) {
+  bool is_used = false;
+  walk(region, [&](const Op& op) { is_used |= std::ranges::find(op.operands, value) != op.operands.end(); });
+  return is_used;
+}
+
 const Op* ancestor_in(const Region& region, const Op& op) {
   const Op* ancestor = &op;
   while (ancestor != nullptr && ancestor->parent != &region) ancestor = ancestor->parent->parent;

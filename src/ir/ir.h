@@ -88,6 +88,9 @@ void walk(const Region& region, const std::function<void(const Op&)>& visit);
 /// Whether `inner` is `outer` or is nested in it.
 bool encloses(const Region* outer, const Region* inner);
 
+/// Whether an op in the region has the value as an operand.
+bool is_used_in(const Region& region, const Value* value);
+
 /// The op of `region` that is `op` or holds it, or null.
 const Op* ancestor_in(const Region& region, const Op& op);
 

@@ -225,8 +225,10 @@ std::vector<OpInfo> make_table() {
    .doc = "Runs the first region on a cube core and the second on two vector cores, given their lane, concurrently. "
           "A core's pipes keep program order, by the dialect's rule or as the author `requested`, unless `sync` is "
           "`explicit`: then only its flags and barriers order them."},
-  {.name = "mixed", .kind = K::Mixed, .operands = "", .infer = infer::nothing, .traits = kEffect | kForks, .regions = {1},
-   .doc = "One text for a cube core and two vector cores, given their lane. `assign_cores` makes `cores` of it."},
+  {.name = "mixed", .kind = K::Mixed, .operands = "", .infer = infer::nothing, .traits = kEffect | kForks,
+   .attributes = {origin()}, .regions = {1},
+   .doc = "One text for a cube core and two vector cores, given their lane. `assign_cores` makes `cores` of it. One of "
+          "origin `ours` is a step of lowering, and runs once, or once for each lane if it uses the lane."},
   {.name = "on", .kind = K::On, .operands = "", .infer = infer::nothing, .traits = kEffect,
    .attributes = {word("core", {"cube", "vector"})}, .regions = {0},
    .doc = "Keeps a part of a `mixed` region to one kind of core."},

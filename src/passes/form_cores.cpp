@@ -112,9 +112,7 @@ class Former {
 
   void form(Position mixed) {
     Region& body = mixed->regions.front();
-    const Value* lane = body.arguments[0];
-    bool uses_lane = false;
-    walk(body, [&](const Op& op) { uses_lane |= std::ranges::find(op.operands, lane) != op.operands.end(); });
+    const bool uses_lane = is_used_in(body, body.arguments[0]);
     hoist_workspaces(mixed);
     const bool has_cube = has_work_for(body, Core::Cube);
     const bool has_both = has_cube && has_work_for(body, Core::Vector);
@@ -150,7 +148,7 @@ class Former {
     Region& body = mixed->regions.front();
     order_shared_tensors(body);
     for (const Position op : positions_in(body)) {
-      const bool runs_anywhere = op->kind() == OpKind::Store || op->kind() == OpKind::Print;
+      const bool runs_anywhere = op->kind() == OpKind::Store || op->kind() == OpKind::Print || op->info->has(kRemote);
       if (!runs_anywhere || core_of(*op)) continue;
       builder_.move_before(op);
       move_op(op, Point::end_of(builder_.nest("on", {}, {{"core", "vector"}}).regions.front()));
@@ -222,7 +220,7 @@ void mark_kernels(Kernel& kernel) {
     Region& body = op->regions.front();
     builder.point = Point::end_of(body);
     builder.location = op->location;
-    Region& inside = builder.nest("mixed", {}).regions.front();
+    Region& inside = builder.nest("mixed", {}, {{"origin", "ours"}}).regions.front();
     move_ops(body, inside, std::prev(body.ops.end()));
   }
 }

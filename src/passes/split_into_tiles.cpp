@@ -13,6 +13,9 @@
 namespace tilewright {
 namespace {
 
+// With less of UB free, temporaries can only take the place of buffers that are not live.
+constexpr int64_t kLeastRoom = 1024;
+
 /// Adds the ops that one tile of a group takes, at the builder's point.
 class TileWriter {
  public:
@@ -127,7 +130,7 @@ class Tiler {
       }
       std::optional<int64_t> budget;
       if (computes_view(*op)) budget = is_on_core ? budget_on_core(*op) : usable_bytes();
-      op = budget ? replace(gather(op, is_on_core), *budget, is_on_core) : std::next(op);
+      op = budget ? replace(gather(op, is_on_core, *budget), *budget, is_on_core) : std::next(op);
     }
   }
 
@@ -135,8 +138,19 @@ class Tiler {
   /// Leaves some of UB for the gaps of a layout, and for a small table of a gather.
   [[nodiscard]] int64_t usable_bytes() const { return (chip_.capacity_of(Space::Vec) - chip_.scratch_bytes) / 8 * 7; }
 
+  int64_t room_beside_authored(const Op& cores) {
+    const auto [room, is_new] = rooms_.try_emplace(&cores, chip_.capacity_of(Space::Vec));
+    if (!is_new) return room->second;
+    int64_t top = 0;
+    walk(cores.regions.back(), [&](const Op& op) {
+      if (op.kind() != OpKind::Alloc || op.result->type.space != Space::Vec || op.integer("address") < 0) return;
+      top = std::max(top, op.integer("address") + (bytes_of(op.result->type) * op.integer("copies")));
+    });
+    return room->second -= top;
+  }
+
   /// Null if the op can stay whole.
-  [[nodiscard]] std::optional<int64_t> budget_on_core(Op& op) const {
+  std::optional<int64_t> budget_on_core(Op& op) {
     const std::vector<Access> accesses = accesses_of(op);
     const Type& written = (op.into != nullptr ? op.into : op.result)->type;
     const auto is_global = [](const Access& access) { return access.view->type.space == Space::Global; };
@@ -146,6 +160,11 @@ class Tiler {
       if (!is_placed && (bytes_of(written) < 0 || bytes_of(written) > chip_.capacity_of(Space::Acc))) return INT64_MAX;
     } else if (op.into != nullptr && std::ranges::all_of(accesses, is_global)) {
       if (bytes_of(written) < 0 || bytes_of(written) > streamed || written.rank() > 2) return streamed;
+    }
+    if (op.into == nullptr && op.kind() != OpKind::Matmul) {
+      // The author's buffers may leave room for only a strip of the temporaries of one statement.
+      const int64_t room = room_beside_authored(*cores_around(op));
+      if (room >= kLeastRoom && room < usable_bytes() && bytes_of(written) > room / 8) return room / 4 * 3;
     }
     const auto is_deep = [](const Access& access) { return access.view->type.rank() > 2; };
     if (written.rank() > 2 || std::ranges::any_of(accesses, is_deep)) return INT64_MAX;
@@ -199,10 +218,11 @@ class Tiler {
   }
 
   /// The group that starts at an op. Only ops that touch no memory may stand between its members.
-  TileGroup gather(Position first, bool is_on_core) {
+  TileGroup gather(Position first, bool is_on_core, int64_t budget) {
     TileGroup group(first);
-    if (is_on_core && first->kind() != OpKind::Matmul) return group;
+    if (is_on_core && budget == INT64_MAX && first->kind() != OpKind::Matmul) return group;
     for (auto op = std::next(first); op != first->parent->ops.end(); ++op) {
+      if (is_on_core && group.members().back()->into != nullptr) break;
       if (computes_view(*op)) {
         if (!group.admit(op, chip_)) break;
         continue;
@@ -319,13 +339,13 @@ class Tiler {
     const std::string name(leader.info->name);
     if (!is_launched) enter("task", {}, {{"name", name}, {"origin", "ours"}});
     if (count->constant == Scalar{1}) {
-      enter("mixed", {}, {});
+      enter("mixed", {}, {{"origin", "ours"}});
       return {builder_.index(0), count};
     }
     Value* wanted = builder_.emit("div", {builder_.emit("add", {count, per_block - 1}), per_block});
     Value* blocks = builder_.emit("min", {builder_.emit("max", {wanted, int64_t{1}}), int64_t{chip_.cube_cores}});
     Value* block = enter("blocks", {blocks}, {{"name", name}});
-    Value* lane = enter("mixed", {}, {});
+    Value* lane = enter("mixed", {}, {{"origin", "ours"}});
     if (per_block == 1) return {block, blocks};
     return {builder_.emit("add", {builder_.emit("mul", {block, per_block}), lane}),
             builder_.emit("mul", {blocks, per_block})};
@@ -333,6 +353,7 @@ class Tiler {
 
   const Chip& chip_;
   ViewBuilder builder_;
+  std::unordered_map<const Op*, int64_t> rooms_;
   std::optional<Boxes> boxes_;
   std::vector<std::vector<Op*>> users_;
   std::list<Op> replaced_;  ///< Kept while `users_` points to them.

@@ -76,7 +76,7 @@ bool suits_fixpipe(const Op& op, const Chip& chip) {
     return op.kind() == OpKind::Copy || op.kind() == OpKind::AtomicAdd || is_map(op.info, {Function::Relu});
   }
   const Conversion how = conversion_of(op);
-  return chip.casts(op.operands[0]->type.dtype, written_by(op)->type.dtype, Space::Acc) && !how.saturate &&
+  return chip.casts(op.operands[0]->type.dtype, written_by(op)->type.dtype, Space::Acc) &&
          how.rounding == Rounding::Even;
 }
 
@@ -94,8 +94,7 @@ bool TileGroup::writes(const Value* root) const {
 }
 
 bool TileGroup::follows_product(const Op& op, const Chip& chip) const {
-  return !op.operands.empty() && op.operands[0] == leader().result && op.into != nullptr && suits_fixpipe(op, chip) &&
-         op.into->type.shape == frame_;
+  return op.operands[0] == leader().result && suits_fixpipe(op, chip) && written_by(op)->type.shape == frame_;
 }
 
 /// Whether each tile of the op touches only what the same tile of the members does.
@@ -106,6 +105,7 @@ bool TileGroup::is_independent(Op& op) const {
       if (mine.writes || !is_result(mine.view)) return false;
       continue;
     }
+    if (op.into != nullptr && may_overlap(mine.view, op.into) && !same_elements(mine.view, op.into)) return false;
     for (const Position member : members_) {
       for (const Access& other : accesses_of(*member)) {
         if ((!mine.writes && !other.writes) || !may_overlap(mine.view, other.view)) continue;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/aliasing.h"
+#include "ir/chip.h"
 #include "ir/infer.h"
 #include "ir/pipes.h"
 #include "numeric/fault.h"
@@ -335,6 +336,9 @@ class Compiler {
       case OpKind::Task:
         detachable_.contains(&op) ? add_fork(op, add(base, Opcode::Task), site) : add_region(op.regions.front());
         return;
+      case OpKind::Mixed:
+        add_lanes_in_turn(op, base);
+        return;
       case OpKind::Blocks:
       case OpKind::Cores:
         if (inside_cores_) throw Fault("a cube or vector core cannot launch other cores", "launch from outside it");
@@ -344,6 +348,19 @@ class Compiler {
         return;
       default:
         refuse(op);
+    }
+  }
+
+  /// Lowering's own regions have no flags until they are split, so one core can do all their work.
+  void add_lanes_in_turn(const Op& mixed, Instruction base) {
+    if (mixed.choice<Origin>("origin") != Origin::Ours) refuse(mixed);
+    const Region& body = mixed.regions.front();
+    base.result = register_of(body.arguments[0]);
+    for (int lane = 0; lane < (is_used_in(body, body.arguments[0]) ? kLanes : 1); ++lane) {
+      base.a = static_cast<uint32_t>(code_.initial_scalars.size());
+      code_.initial_scalars.push_back({lane});
+      add(base, Opcode::Move);
+      add_region(body);
     }
   }
 

@@ -1,0 +1,230 @@
+"""What lowering makes of particular kernels, and what it says of those that have no final stage."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tilewright import KernelError, _core, _runtime
+
+
+def parse(parameters, body):
+    return _core.parse_kernel(f"tilewright-ir 1\nkernel @test({parameters}) {{\n{body.strip()}\n}}\n", "test.tw")
+
+
+def run(kernel, rows, poison):
+    random = np.random.default_rng(0)
+    arrays = []
+    for parameter in kernel.parameters:
+        shape = [size or rows for size in parameter.type.shape]
+        arrays.append(_runtime.empty(shape, parameter.type.dtype, like=np.zeros(1)))
+        arrays[-1][...] = random.integers(8, size=shape)
+    _core.Executable(kernel).run([_runtime.as_array(array, "argument") for array in arrays], 2, poison, print)
+    return [array.tobytes() for array in arrays]
+
+
+def lowered(parameters, body, chip="a3", rows=37):
+    """The text of the final stage, which gives the same bits as the kernel. `rows` is each run-time extent."""
+    kernel = parse(parameters, body)
+    final = kernel.clone()
+    final.lower(chip)
+    assert run(final, rows, poison=True) == run(kernel, rows, poison=False)
+    return str(final)
+
+
+def buffers(text, space):
+    return re.findall(rf"{space}<(\w+)> = alloc", text)
+
+
+def test_a_chain_of_tensor_ops_is_one_launch_over_the_authors_tiles():
+    text = lowered(
+        "%x: global<3x100x50xf32>, %out: global<3x100x50xf32>",
+        """
+        %top = reduce_max %x [tiles = [1, 16, 64]]
+        %lower = sub %x, %top [tiles = [1, 16, 64]]
+        exp %lower into %out [tiles = [1, 16, 64]]
+        """,
+    )
+    assert text.count("cores") == 1
+    assert not buffers(text, "global")
+    assert set(buffers(text, "vec")) <= {"16x56xf32", "32x56xf32", "16x1xf32"}
+
+
+@pytest.mark.parametrize("rows", [1, 37, 9000])
+def test_run_time_extents_are_tiled_and_a_long_sum_is_split(rows):
+    body = """
+        %twice = add %x, %x [tiles = [8, 8]]
+        reduce_sum %twice into %out [axis = 0, tiles = [8, 8]]
+        """
+    assert "reduce_sum" in lowered("%x: global<?x12xf32>, %out: global<1x12xf32>", body, rows=rows)
+
+
+def test_a_product_takes_the_authors_cube_tiles_and_leaves_by_the_fixpipe():
+    text = lowered(
+        "%a: global<100x300xf16>, %b: global<90x300xf16>, %out: global<100x90xf16>",
+        """
+        %turned = permute %b [axes = [1, 0]]
+        %sum = matmul %a, %turned, false [tiles = [32, 64, 32, 128, 48, 48]]
+        %half = cast %sum [dtype = f16, tiles = [0]]
+        copy %half into %out [tiles = [0]]
+        """,
+    )
+    assert buffers(text, "acc") == ["64x48xf32"]
+    assert sorted(buffers(text, "mat")) == ["128x128xf16", "96x128xf16"]  # Two copies of each.
+    assert buffers(text, "left") == ["64x32xf16"]
+    assert not buffers(text, "vec")
+
+
+def test_a_product_too_large_for_l0c_feeds_the_next_through_l1():
+    text = lowered(
+        "%a: global<256x32xbf16>, %b: global<32x256xbf16>, %c: global<256x16xbf16>, %out: global<256x16xf32>",
+        """
+        task {
+          %first = matmul %a, %b, false
+          %narrow = cast %first [dtype = bf16]
+          %second = matmul %narrow, %c, false
+          copy %second into %out
+        }
+        """,
+    )
+    assert "256x256xbf16" in buffers(text, "mat")
+    assert not buffers(text, "vec")
+
+
+def test_a_carried_sum_stays_in_l0c_and_a_pipeline_takes_its_buffers_in_turn():
+    text = lowered(
+        "%a: global<16x80xf32>, %b: global<80x16xf32>, %out: global<16x16xf32>",
+        """
+        %sum = var [dtype = f32, space = tile, shape = [16, 16]]
+        task {
+          for 0, 80, 16 [kind = pipelined, stages = 3] (%k) {
+            %a_part = slice %a, 0, %k, 16, 16, 16, 16
+            %b_part = slice %b, %k, 0, 16, 16, 16, 16
+            %a_tile = copy %a_part
+            %b_tile = copy %b_part
+            %first = eq %k, 0
+            if %first {
+              %fresh = matmul %a_tile, %b_tile, false
+              set %sum, %fresh
+            } else {
+              %old = get %sum
+              matmul %a_tile, %b_tile, true into %old
+            }
+          }
+          %total = get %sum
+          copy %total into %out
+        }
+        """,
+    )
+    assert buffers(text, "acc") == ["16x16xf32"]
+    assert buffers(text, "mat") == ["48x16xf32"] * 2
+    assert "var" not in text
+
+
+def test_a_ragged_tile_that_leaves_its_task_waits_in_global_memory():
+    text = lowered(
+        "%x: global<?x16xf32>, %out: global<64x16xf32>",
+        """
+        %kept = var [dtype = f32, space = tile, shape = [64, 16]]
+        task {
+          %part = slice %x, 0, 0, 64, 16, 64, 16 [bounds = clamp]
+          %negated = neg %part
+          set %kept, %negated
+        }
+        task {
+          %tile = get %kept
+          %doubled = add %tile, %tile
+          copy %doubled into %out
+        }
+        """,
+    )
+    assert "global<64x16xf32> = alloc 64, 16 [dtype = f32, origin = ours]" in text
+
+
+def test_the_cores_meet_around_a_tensor_that_both_touch():
+    text = lowered(
+        "%a: global<16x16xf32>, %out: global<16x16xf32>",
+        """
+        task {
+          %square = matmul %a, %a, false
+          copy %square into %out
+          %tile = copy %out
+          add %tile, 1.0 into %a
+        }
+        """,
+    )
+    assert "set_cross_flag 15 [pipe = fix, scope = group, origin = ours]" in text
+
+
+@pytest.mark.parametrize(("chip", "casts"), [("a3", 3), ("a5", 0)])
+def test_bf16_arithmetic_goes_through_f32_where_the_chip_lacks_it(chip, casts):
+    parameters = "%x: global<8x16xbf16>, %y: global<8x16xbf16>"
+    assert lowered(parameters, "mul %x, %y into %y", chip).count("cast") == casts
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "steps"),
+    [("bf16", "f16", ["f32", "f16"]), ("i8", "bf16", ["f16", "f32", "bf16"]), ("f32", "i8", ["i16", "f16", "i8"])],
+)
+def test_a_cast_that_the_chip_lacks_becomes_a_chain(source, target, steps):
+    body = f"""
+        %large = mul %x, 41:{source}
+        cast %large into %y [dtype = {target}, saturate = 1]
+        """
+    text = lowered(f"%x: global<8x32x{source}>, %y: global<8x32x{target}>", body)
+    assert re.findall(r"cast .*dtype = (\w+)", text)[-len(steps) :] == steps
+
+
+def test_authored_addresses_and_dtypes_stay_and_temporaries_fit_beside_them():
+    text = lowered(
+        "%x: global<368x256xbf16>",
+        """
+        blocks 1 (%block) {
+          cores {
+          } and (%lane) {
+            %tile = alloc 368, 256 [dtype = bf16, space = vec, address = 64]
+            %first = eq %lane, 0:i32
+            if %first {
+              copy %x into %tile
+              %square = mul %tile, %tile
+              add %square, %tile into %tile
+              copy %tile into %x
+            }
+          }
+        }
+        """,
+    )
+    assert "alloc 368, 256 [dtype = bf16, space = vec, address = 64]" in text
+    assert "cast" not in text
+
+
+def too_large(rows):
+    return f"""
+        task {{
+          %spent = copy %small
+          copy %spent into %small
+          %part = slice %x, 0, 0, {rows}, 256, {rows}, 256
+          %first = exp %part
+          %second = neg %first
+          %third = abs %second
+          %sum = add %first, %second
+          add %sum, %third into %part
+        }}
+        """
+
+
+def test_a_full_memory_shows_what_is_live_and_a_tile_that_fits():
+    parameters = "%x: global<256x256xf32>, %small: global<8x8xf32>"
+    with pytest.raises(KernelError) as caught:
+        parse(parameters, too_large(256)).lower("a3")
+    message = str(caught.value)
+    assert "they need 786432 bytes, which is 589824 more than a3 has" in message
+    assert re.search(r"test.tw:8:\d+: note: `second` takes 262144 bytes: 256x256 f32", message)
+    assert "spent" not in message
+    assert "tiles of 64x256 in place of 256x256 would fit" in message
+    lowered(parameters, too_large(64))
+
+
+def test_a_tile_with_no_bound_on_its_size_is_refused():
+    with pytest.raises(KernelError, match=r"`tile` is in UB, but its shape, \?x8, is not a constant"):
+        parse("%x: global<?x8xf32>", "task {\n%tile = copy %x\nadd %tile, %tile into %x\n}").lower("a3")
