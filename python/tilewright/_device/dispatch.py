@@ -153,8 +153,7 @@ class _HostKernel:
         half = args[0].dtype
         if any(tensor.dtype != half for tensor in _tensors_in(args)):
             return self.operator(*args, **kwargs)  # torch words the refusal.
-        rank = {"mm": 2, "bmm": 3}.get(self.family)
-        if rank and len(args) == 2 and not kwargs and products.can_multiply(args[0], args[1], rank):
+        if self.family == "mm" and len(args) == 2 and not kwargs and products.can_multiply(*args):
             return products.multiply(*args)
 
         def widen(value: Any) -> Any:

@@ -1,31 +1,24 @@
-"""Half-precision matrix products of npu tensors.
+"""Half-precision matrix products of npu tensors, in plain torch, so that they can judge a kernel.
 
-On a card, torch and a kernel multiply on the same unit and sum in the same order. Scripts rely on that, and compare
-the two more tightly than one step of bf16. So here torch's products go through the engine too.
+On a card, torch and a kernel multiply on the same unit and so sum in the same order. Scripts rely on that, and compare
+the two more tightly than one step of bf16. So this follows the order that docs/ir.md gives for `matmul`.
 """
-
-import functools
 
 import torch
 
-from tilewright import _core, _runtime
+_RUN = 256
 
 
 def multiply(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-    """`mm` or `bmm` of host tensors whose shapes and dtypes agree."""
-    result = torch.empty((*a.shape[:-1], b.shape[-1]), dtype=a.dtype, device="cpu")
-    arrays = [_runtime.as_array(each.detach().resolve_neg(), "operand") for each in (a, b, result)]
-    _program(arrays[0].dtype, a.dim()).launch(arrays)
-    return result
+    """`mm` of host tensors that `can_multiply`. oneDNN adds a run's products in order, where MKL regroups them."""
+    runs = zip(a.detach().split(_RUN, 1), b.detach().mT.split(_RUN, 1), strict=True)
+    products = (torch.nn.functional.linear(*(side.float().to_mkldnn() for side in run)).to_dense() for run in runs)
+    total = next(products)
+    for product in products:
+        total += product
+    return total.to(a.dtype)
 
 
-def can_multiply(a: torch.Tensor, b: torch.Tensor, rank: int) -> bool:
-    return a.dim() == b.dim() == rank and (*a.shape[:-2], a.shape[-1]) == b.shape[:-1] and a.numel() * b.numel() > 0
-
-
-@functools.cache
-def _program(dtype: str, rank: int) -> _runtime.Program:
-    builder = _core.Builder("matmul", _core.Location("", 0))
-    a, b, result = (builder.parameter(name, _core.Type(dtype, [None] * rank)) for name in ("a", "b", "result"))
-    builder.emit("cast", builder.emit("matmul", a, b, False), into=result, dtype=dtype)
-    return _runtime.Program(builder.finish())
+def can_multiply(a: torch.Tensor, b: torch.Tensor) -> bool:
+    agree = a.dim() == b.dim() == 2 and a.shape[1] == b.shape[0] and a.numel() * b.numel() > 0
+    return agree and bool(torch.backends.mkldnn.is_available())
