@@ -3,6 +3,7 @@ project(tilewright LANGUAGES CXX)
 
 option(TILEWRIGHT_PYTHON "Build the Python extension" ON)
 option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)
+option(TILEWRIGHT_UNITY "Compile each folder as one unit" ON)
 set(TILEWRIGHT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -32,14 +33,20 @@ target_compile_options(tilewright PUBLIC -ffp-contract=off -Wall -Wextra -Wno-mi
 include(cmake/simd.cmake)
 include(cmake/ucx.cmake)
 
-# Parsing the standard library again for each file would be a third of the build. A compiler cache does better alone.
-function(precompile_standard_headers target)
-  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    target_precompile_headers(${target} PRIVATE <algorithm> <array> <functional> <list> <map> <memory> <mutex>
-      <optional> <set> <span> <sstream> <string> <unordered_map> <unordered_set> <variant> <vector> ${ARGN})
+# Compiles each folder of a target as one unit, which takes a third of the time, since templates are instantiated once.
+# So private names must differ within a folder. A compiler cache does better on single files.
+function(compile_by_folder target)
+  if(NOT TILEWRIGHT_UNITY OR CMAKE_CXX_COMPILER_LAUNCHER)
+    return()
   endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
-precompile_standard_headers(tilewright)
+compile_by_folder(tilewright ${library_sources})
 
 if(TILEWRIGHT_PYTHON)
   include(cmake/python.cmake)

@@ -34,7 +34,7 @@ lint: .venv/test-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	$(CONFIGURE) -B build/lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+	$(CONFIGURE) -B build/lint -DTILEWRIGHT_UNITY=OFF
 	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy --quiet -p build/lint
 
 # The variables would hold OpenBLAS, a peer, below its best.

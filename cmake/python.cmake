@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
 nanobind_add_module(_core NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(_core PRIVATE tilewright)
-precompile_standard_headers(_core <nanobind/nanobind.h>)
+compile_by_folder(_core ${binding_sources})
 install(TARGETS _core LIBRARY DESTINATION tilewright)
 if(NOT SKBUILD)
   # A development build is importable straight from the checkout.

@@ -9,10 +9,8 @@
 namespace tilewright {
 namespace {
 
-constexpr int kDoubleMantissaBits = 52;
 constexpr int kDoubleBias = 1023;
 constexpr uint64_t kDoubleInfinity = uint64_t{0x7FF} << kDoubleMantissaBits;
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 double power_of_two(int exponent) {
   return std::bit_cast<double>(static_cast<uint64_t>(exponent + kDoubleBias) << kDoubleMantissaBits);
@@ -92,12 +90,12 @@ int spacing_exponent(DType dtype, int exponent) {
 
 double decode_float(uint32_t bits, DType dtype) {
   if (dtype == DType::F8E8M0) {
-    return bits == kE8M0NaN ? kNaN : power_of_two(static_cast<int>(bits) - kE8M0Bias);
+    return bits == kE8M0NaN ? kQuietNaN : power_of_two(static_cast<int>(bits) - kE8M0Bias);
   }
   const uint32_t sign_bit = sign_bit_of(dtype);
   const uint32_t code = bits & (sign_bit - 1);
   const double sign = (bits & sign_bit) != 0 ? -1 : 1;
-  if (dtype == DType::HiF8) return bits == kHiF8NaN ? kNaN : sign * decode_hif8_magnitude(code);
+  if (dtype == DType::HiF8) return bits == kHiF8NaN ? kQuietNaN : sign * decode_hif8_magnitude(code);
 
   const FloatFormat& format = format_of(dtype);
   const uint32_t one = 1U << format.mantissa_bits;

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "numeric/dtype.h"
 
 namespace tilewright {
+
+inline constexpr int kDoubleMantissaBits = 52;
+inline constexpr double kQuietNaN = std::numeric_limits<double>::quiet_NaN();
 
 /// The values that a float dtype can hold.
 struct FloatFormat {

@@ -13,9 +13,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr int kDoubleMantissaBits = 52;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 /// A finite value of any dtype, held exactly: `magnitude` times two to the `exponent`.
 struct Exact {
@@ -84,7 +82,7 @@ bool overflows_to_infinity(bool negative, Conversion how) {
 }
 
 double quiet_nan(double nan, DType to) {
-  const uint64_t quiet = std::bit_cast<uint64_t>(nan) | std::bit_cast<uint64_t>(kNaN);
+  const uint64_t quiet = std::bit_cast<uint64_t>(nan) | std::bit_cast<uint64_t>(kQuietNaN);
   const auto wide = std::bit_cast<double>(quiet);
   return to == DType::F64 ? wide : decode_float(encode_float(wide, to), to);
 }
@@ -94,7 +92,7 @@ double to_float(Scalar value, DType from, DType to, Conversion how) {
   const FloatFormat& format = format_of(to);
   const Exact exact = exact_value(value, from);
   const double sign = exact.negative ? -1 : 1;
-  if (to == DType::F8E8M0 && exact.negative && exact.magnitude != 0) return kNaN;
+  if (to == DType::F8E8M0 && exact.negative && exact.magnitude != 0) return kQuietNaN;
 
   const Exact rounded = round_to(exact, spacing_exponent(to, exact.width() - 1), how.rounding);
   const double magnitude = std::ldexp(static_cast<double>(rounded.magnitude), rounded.exponent);
@@ -103,7 +101,7 @@ double to_float(Scalar value, DType from, DType to, Conversion how) {
     const bool infinite =
         was_infinite ? format.has_infinity || !how.saturate : overflows_to_infinity(exact.negative, how);
     if (!infinite) return sign * format.largest;
-    return format.has_infinity ? sign * kInfinity : quiet_nan(std::copysign(kNaN, sign), to);
+    return format.has_infinity ? sign * kInfinity : quiet_nan(std::copysign(kQuietNaN, sign), to);
   }
   // f8e8m0 has no zero, and hif8 has no negative one.
   if (magnitude == 0 && to == DType::F8E8M0) return lowest_of(to).real();

@@ -6,7 +6,7 @@ namespace tilewright::vm {
 namespace {
 
 /// The bytes of one row if rows are `pitch` elements apart, or 0 if the view does not fall into such rows.
-int64_t row_bytes(const View& view, int64_t pitch) {
+int64_t width_within(const View& view, int64_t pitch) {
   int64_t elements = 1;
   for (int axis = 0; axis < view.rank; ++axis) {
     if (view.stride_elems[axis] % pitch != 0) elements += (view.valid[axis] - 1) * view.stride_elems[axis];
@@ -22,7 +22,7 @@ Patch::Patch(const View& view, ByteRange bytes, bool writes)
   for (int axis = 0; axis < view.rank; ++axis) {
     const int64_t pitch = view.stride_elems[axis] * bytes_of(view.dtype);
     if (view.stride_elems[axis] <= 1 || (pitch_bytes != 0 && pitch >= pitch_bytes)) continue;
-    const int64_t width = row_bytes(view, view.stride_elems[axis]);
+    const int64_t width = width_within(view, view.stride_elems[axis]);
     if (width == 0 || (offset % pitch) + width > pitch) continue;
     pitch_bytes = pitch;
     first_column = offset % pitch;

@@ -41,7 +41,7 @@ def alike(op: str, first: object, *others: object, loose: object = None) -> list
         if excess < 0 or (excess > 0 and not (operand is loose and isinstance(operand, Buffer))):
             raise also_caught_as(AssertionError)(
                 f"{op} needs equal shapes, got {shape_text(lead.extents)} and {shape_text(found.extents)}",
-                "the size must be same for each operand; use `T.tile.broadcast` or a slice to make them agree",
+                "the operands are counted in elements; use `T.tile.broadcast` or a slice to make them agree",
             )
     return [each.dense(*lead.extents) for each in (lead, *rest)]
 
