@@ -106,9 +106,8 @@ def run_rank(rank, options):
     digest = hashlib.sha256()
     for batch in batches:
         y = forward(*(tensor.npu() for tensor in batch)).cpu()
-        torch.testing.assert_close(
-            y.float(), reference(*batch, up, down), rtol=0.02, atol=0.05 if options.int8 else 0.02
-        )
+        if not torch.allclose(y.float(), reference(*batch, up, down), rtol=0.02, atol=0.05 if options.int8 else 0.02):
+            sys.exit(f"rank {rank} does not match torch")
         digest.update(y.view(torch.int16).numpy().tobytes())
     layer.free()
     shmem.aclshmem_finialize()

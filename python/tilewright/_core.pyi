@@ -225,6 +225,9 @@ class Rank:
     def check_world(self) -> None:
         """Raises `KernelError` if a rank has failed or died."""
 
+    def has_bad_news(self) -> bool:
+        """Whether `check_world` would raise what no thread of this rank has been told yet."""
+
     def leave(self) -> None: ...
     def fail(self, reason: str) -> None:
         """Leaves, and makes the waits of the other ranks fail with `reason`."""

@@ -114,6 +114,7 @@ void bind_ranks(nb::module_& module) {
       .def(
           "add_threads", [](Rank& self, int change) { self.waiting().add_threads(change); }, "change"_a)
       .def("check_world", [](Rank& self) { self.waiting().check_world(); })
+      .def("has_bad_news", [](Rank& self) { return self.waiting().has_bad_news(); })
       .def("leave", &Rank::leave, Unlocked())
       .def("fail", &Rank::fail, "reason"_a, Unlocked());
 }

@@ -143,7 +143,8 @@ class Meeting {
         return;
       }
       if (poll_) poll_();
-      watch.check(board);
+      watch.look(board);
+      board.check_verdict();
       if (is_overdue()) give_up(board);
       if (!listener_) {
         const uint32_t armed = doorbell.arm();

@@ -6,21 +6,20 @@
 
 namespace tilewright::ranks {
 
-void ProcessWatch::check(Board& board) {
+void ProcessWatch::look(Board& board) {
   const std::scoped_lock lock(mutex_);
-  board.check_verdict();
-  for (int rank = 0; rank < board.ranks; ++rank) {
+  for (int rank = 0; rank < board.ranks && !board.verdict_given; ++rank) {
     const Seat& seat = board.seats[rank];
     const int process = seat.process;
     // Its presence is read after its end, since it may leave and exit at any moment.
     const bool ended = process != 0 && process != getpid() && has_ended(rank, process);
     const Presence presence = seat.notice.presence;
     if (presence == Presence::Failed) {
-      board.condemn(concat("rank ", rank, " failed: ", seat.notice.failure.view()), "fix that rank's error first");
+      board.give_verdict(concat("rank ", rank, " failed: ", seat.notice.failure.view()), "fix that rank's error first");
     }
     if (ended && presence == Presence::Here) {
-      board.condemn(concat("rank ", rank, " (process ", process, ") was killed or ended abruptly"),
-                    "look at that process's output; if there is none, the system may have run out of memory");
+      board.give_verdict(concat("rank ", rank, " (process ", process, ") was killed or ended abruptly"),
+                         "look at that process's output; if there is none, the system may have run out of memory");
     }
   }
 }

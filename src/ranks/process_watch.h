@@ -11,8 +11,8 @@ namespace tilewright::ranks {
 /// Notices when a rank's process ends without a word.
 class ProcessWatch {
  public:
-  /// Condemns the world if a rank of this host has failed or died.
-  void check(Board& board);
+  /// Gives the world a verdict if a rank has failed, or one of this host has died.
+  void look(Board& board);
 
  private:
   bool has_ended(int rank, int process);

@@ -66,6 +66,18 @@ void Waiting::add_threads(int change) {
   ++board_.epoch;
 }
 
+void Waiting::check_world() {
+  processes_.look(board_);
+  if (!board_.verdict_given) return;
+  told_ = true;
+  board_.check_verdict();
+}
+
+bool Waiting::has_bad_news() {
+  processes_.look(board_);
+  return board_.verdict_given && !told_;
+}
+
 void Waiting::until(const Awaited& awaited, const Poll& poll) {
   if (awaited.ready() || spin(awaited)) return;
   std::optional<Stall> stall;
@@ -127,7 +139,7 @@ void Waiting::check_deadlock(uint64_t epoch) const {
     report += first == last ? concat("\n  rank ", first) : concat("\n  each of ranks ", first, " to ", last);
     report += concat(' ', state(first));
   }
-  board_.condemn(report, "check that every wait has a rank that writes what it expects, at the same offset");
+  board_.give_verdict(report, "check that every wait has a rank that writes what it expects, at the same offset");
 }
 
 }  // namespace tilewright::ranks

@@ -29,7 +29,9 @@ class Waiting {
   /// Throws `Fault` if a rank fails or dies, if one that is needed leaves, or at a deadlock.
   void until(const Awaited& awaited, const Poll& poll);
   /// Throws `Fault` if a rank has failed or died.
-  void check_world() { processes_.check(board_); }
+  void check_world();
+  /// Whether `check_world` would throw, and no thread of this rank has been told yet.
+  bool has_bad_news();
   /// Counts threads, beyond the first, that act for this rank.
   void add_threads(int change);
 
@@ -44,6 +46,7 @@ class Waiting {
   Seat& seat_;
   bool has_own_cpu_;
   ProcessWatch processes_;
+  std::atomic<bool> told_ = false;
   std::mutex mutex_;
   int threads_ = 1;
   std::list<uint64_t> stalls_;  ///< For each thread in a long wait, the last epoch in which it could not go on.

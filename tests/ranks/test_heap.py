@@ -84,7 +84,7 @@ def test_mistakes_are_refused(mistake, message):
 
 
 def test_allocations_that_differ_are_refused():
-    with pytest.raises(KernelError, match="rank 0 is at the allocation of 64 bytes, but rank 1 is at .* 128 bytes"):
+    with pytest.raises(KernelError, match=r"rank 0 is at the allocation of 64 bytes, but rank 1 is at .* 128 bytes"):
         run(2, lambda rank: _ranks.allocate(rank, 64 << rank.index))
 
 

@@ -17,6 +17,7 @@ from tilewright._device import devices, internals
 from tilewright._errors import KernelError, user_facing
 from tilewright._notice import notice
 from tilewright._ranks import binding, worlds
+from tilewright._ranks.watchdog import Watchdog
 
 _LINE_UP_SECONDS = 10
 
@@ -44,11 +45,14 @@ class InitAttr:
 
 
 _rank: Rank | None = None
+_watchdog: Watchdog | None = None
 
 
 def _become(rank: Rank | None) -> None:
-    global _rank
-    _rank = rank
+    global _rank, _watchdog
+    if _watchdog is not None:
+        _watchdog.stop()
+    _rank, _watchdog = rank, Watchdog(rank) if rank else None
     binding.bind_process(_admit if rank else None)
 
 
@@ -134,6 +138,7 @@ def aclshmem_free_tensor(tensor: torch.Tensor) -> None:
 def aclshmem_finialize() -> int:
     """Ends this rank's part. Its tensors stay readable."""
     if _rank is not None:
-        worlds.leave(_rank)
+        rank = _rank
         _become(None)
+        worlds.leave(rank)
     return 0

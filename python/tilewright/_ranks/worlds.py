@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import FrameType
 from typing import TypeVar
 
 from tilewright import _settings
@@ -44,7 +46,7 @@ def join_by_key(key: str, rank: int, ranks: int, heap_bytes: int, ranks_here: in
     member = Rank.join(key, rank, ranks, heap_bytes, _settings.current().join_timeout, ranks_here)
     _present.add(member)
     # Unlike `atexit`, this also runs in the children of `multiprocessing`.
-    multiprocessing.util.Finalize(None, _depart_at_exit, exitpriority=0)
+    multiprocessing.util.Finalize(None, _depart_at_exit, args=(_bootstrap_frame(),), exitpriority=0)
     return member
 
 
@@ -54,16 +56,32 @@ def leave(rank: Rank) -> None:
     rank.leave()
 
 
-def _depart_at_exit() -> None:
-    error = sys.exc_info()[1] or getattr(sys, "last_value", None)
+def _bootstrap_frame() -> FrameType | None:
+    """Where `multiprocessing` keeps a child's exit status. From Python 3.13 the exception is gone by the exit."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return next(
+        (
+            each
+            for each in frames
+            if each.f_globals.get("__name__") == "multiprocessing.process" and each.f_code.co_name == "_bootstrap"
+        ),
+        None,
+    )
+
+
+def _depart_at_exit(bootstrap: FrameType | None) -> None:
+    status = bootstrap.f_locals.get("exitcode") if bootstrap else None
+    error = sys.exc_info()[1] or getattr(sys, "last_value", None) or SystemExit(status)
     while _present:
-        if error is None or (isinstance(error, SystemExit) and not error.code):
+        if isinstance(error, SystemExit) and not error.code:
             _present.pop().leave()
         else:
             _present.pop().fail(_summary(error))
 
 
 def _summary(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return _summary(error.__context__) if error.__context__ else f"it exited with {error.code!a}"
     text = error.message if isinstance(error, KernelError) else f"{type(error).__name__}: {error}".removesuffix(": ")
     return text.encode(errors="replace").decode()
 
