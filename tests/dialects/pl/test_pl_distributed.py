@@ -255,6 +255,11 @@ def test_resident_tensors_and_the_life_of_windows(options, calls):
     assert torch.equal(result, calls * step)
 
 
+def test_samples_yield_to_a_fixed_declaration():
+    step = values(2, 1, WIDTH)
+    assert torch.equal(count_calls.compile(values(5), values(5), config=chips(2))(step), step)
+
+
 def test_worker_mistakes():
     compiled, x = count_calls.compile(config=chips(2)), values(2, 1, WIDTH)
     with DistributedWorker(compiled) as rt:

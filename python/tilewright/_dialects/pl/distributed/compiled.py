@@ -104,8 +104,12 @@ class DistributedCompiledProgram(CompiledProgram):
 
 
 def _tensor_type(parameter: Parameter, sample: Any) -> Type | None:
-    if sample is None:
-        return declared_type(parameter) if isinstance(parameter.annotation, declared.Tensor) else None
+    """A fixed declaration wins, since a call must meet it. Upstream lets the samples contradict it."""
+    annotation = parameter.annotation
+    if isinstance(annotation, declared.Tensor) and (sample is None or annotation.shape is not None):
+        wanted = declared_type(parameter)
+        if sample is None or None not in wanted.shape:
+            return wanted
     if takes_tensor(parameter, sample) and hasattr(sample, "shape"):
         return Type(ir_dtype_of(sample.dtype), tuple(sample.shape))
     return None
