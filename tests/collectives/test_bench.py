@@ -96,3 +96,11 @@ def test_under_torchrun_with_a_figure(tmp_path, free_port):
     subprocess.run(command, cwd=tmp_path, check=True, timeout=200)
     assert len(read(tmp_path / "osu_bibw_gbps-npu-float16-2.csv")) == 4
     assert (tmp_path / "osu_bibw_gbps-npu-float16-2.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("dtype", "ranks", "size"), [("float16", 2, "6"), ("int32", 3, "280004")])
+def test_the_kernel_allreduce_is_verified_and_set_beside_the_backends(bench, dtype, ranks, size):
+    options = ["--dtype", dtype, "--ranks", str(ranks), "--min", size, "--max", str(2 * int(size))]
+    status, files = bench("--benchmark", "allreduce", "--kernel", *options)
+    assert status == 0
+    assert [row["kernel_latency_us"] > 0 for row in files[f"osu_allreduce_us-npu-{dtype}-{ranks}.csv"]] == [True] * 2
