@@ -33,6 +33,7 @@ nb::class_<KernelHandle> bind_ir(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_passes(nb::class_<KernelHandle>& kernel);
 void bind_text(nb::module_& module, nb::class_<KernelHandle>& kernel);
+void bind_emit(nb::module_& module, nb::class_<KernelHandle>& kernel);
 void bind_ranks(nb::module_& module);
 void bind_engine(nb::module_& module);
 

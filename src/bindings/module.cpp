@@ -9,6 +9,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_builder(module);
   bind_passes(kernel);
   bind_text(module, kernel);
+  bind_emit(module, kernel);
   bind_ranks(module);
   bind_engine(module);
 }

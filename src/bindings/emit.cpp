@@ -1,0 +1,81 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+
+#include "bindings/bindings.h"
+#include "emit/code.h"
+#include "emit/launches.h"
+
+namespace tilewright::bindings {
+namespace {
+
+nb::dict describe(const Kernel& kernel, const DeviceArgument& argument) {
+  nb::dict fields;
+  fields["name"] = argument.name;
+  fields["type"] = argument.type;
+  fields["role"] = argument.role;
+  if (argument.axis >= 0) fields["axis"] = argument.axis;
+  if (argument.value == nullptr) return fields;
+  const std::vector<Value*>& parameters = kernel.body.arguments;
+  if (const auto found = std::ranges::find(parameters, argument.value); found != parameters.end()) {
+    fields["parameter"] = found - parameters.begin();
+  } else {
+    fields["value"] = argument.value->id;
+    fields["value_type"] = to_string(argument.value->type);
+  }
+  return fields;
+}
+
+nb::dict describe(const Kernel& kernel, const DeviceEntry& entry) {
+  nb::list arguments;
+  for (const DeviceArgument& argument : entry.arguments) arguments.append(describe(kernel, argument));
+  const std::optional<Scalar> blocks = entry.blocks != nullptr ? entry.blocks->operands[0]->constant : Scalar{1};
+  nb::dict fields;
+  fields["name"] = entry.name;
+  fields["line"] = entry.cores->location.line;
+  fields["blocks"] = blocks ? nb::cast(blocks->bits) : nb::none();
+  fields["arguments"] = arguments;
+  return fields;
+}
+
+nb::dict describe(const DeviceEntry& entry, const Launch& launch) {
+  nb::dict scalars;
+  for (size_t i = 0; i < launch.scalars.size(); ++i) {
+    const DeviceArgument& argument = entry.arguments[i];
+    if (const std::optional<Scalar>& value = launch.scalars[i]) {
+      scalars[argument.name.c_str()] =
+          is_float(argument.value->type.dtype) ? nb::cast(value->real()) : nb::cast(value->bits);
+    }
+  }
+  nb::dict fields;
+  fields["function"] = entry.name;
+  fields["blocks"] = launch.blocks;
+  fields["scalars"] = scalars;
+  return fields;
+}
+
+nb::tuple device_code(const KernelHandle& self, const std::string& chip) {
+  const Kernel& kernel = *self.kernel;
+  const DeviceCode device = emit_cpp(kernel, chip_named(chip, kernel.location));
+  nb::list functions;
+  for (const DeviceEntry& entry : device.entries) functions.append(describe(kernel, entry));
+  nb::list launches;
+  const auto order = launch_order(kernel, device.entries);
+  if (order) {
+    for (const Launch& launch : *order) launches.append(describe(device.entries[launch.entry], launch));
+  }
+  nb::list warnings;
+  for (const Note& warning : device.warnings) warnings.append(nb::make_tuple(warning.location, warning.message));
+  return nb::make_tuple(device.source, functions, order ? nb::object(launches) : nb::none(), warnings);
+}
+
+}  // namespace
+
+void bind_emit(nb::module_& module, nb::class_<KernelHandle>& kernel) {
+  using namespace nb::literals;
+  kernel.def("emit_cpp", &device_code, "chip"_a);
+  module.def("identifier", &emit::identifier, "text"_a);
+}
+
+}  // namespace tilewright::bindings

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "emit/code.h"
+#include "ir/chip.h"
+
+namespace tilewright::emit {
+
+struct Axis {
+  Index extent = 1;
+  Index stride;  ///< In elements.
+  Index valid = 1;
+};
+
+/// Where a view's elements are. Cutting a view only changes this; the op that uses it declares a tile.
+struct View {
+  std::string name;
+  const Value* buffer = nullptr;
+  DType dtype = DType::F32;
+  std::string pointer;  ///< To a global buffer.
+  Index offset;         ///< In elements. In the cube core's memories it counts whole rows instead,
+  Index column;         ///< and this is the rest.
+  std::vector<Axis> axes;
+
+  [[nodiscard]] Space space() const { return buffer->type.space; }
+};
+
+/// A buffer of the cube core is a stack of equal panels, each in fractal order.
+struct Panels {
+  int64_t rows = 0;
+  bool by_columns = false;  ///< It is loaded from a transposed tensor.
+};
+
+/// What is known while one device function is written.
+struct DeviceFunction {
+  const Chip& chip;
+  Code code;
+  Core core = Core::Vector;
+  std::unordered_map<const Value*, View> views;
+  std::unordered_map<const Value*, Index> scalars;  ///< Of a float, only the text counts.
+  std::unordered_map<const Value*, Panels> panels;
+  /// The byte ranges of UB that no buffer has, and what the present op's temporaries have left of them.
+  std::vector<std::pair<int64_t, int64_t>> free_bytes, spare_bytes;
+};
+
+// scalars.cpp
+std::string type_name(const DeviceFunction& function, DType dtype);
+std::string scalar_text(const DeviceFunction& function, const Value* scalar);
+Index index_of(const DeviceFunction& function, const Value* scalar);
+/// Declares the op's result as the value of a C++ expression.
+void define_scalar(DeviceFunction& function, const Op& op, const std::string& expression);
+void emit_scalar_op(DeviceFunction& function, const Op& op);
+
+// views.cpp
+bool is_fractal(Space space);
+/// Gives the axes row-major strides, and makes them wholly valid.
+void lay_out(Code& code, View& view, const std::vector<Index>& extents);
+/// An `alloc`, or an op that gives another view of the same memory.
+void emit_view_op(DeviceFunction& function, const Op& op);
+
+// transfers.cpp
+void emit_transfer(DeviceFunction& function, const Op& op);
+void emit_matmul(DeviceFunction& function, const Op& op);
+void emit_element_access(DeviceFunction& function, const Op& op);
+
+// vector_ops.cpp
+void emit_vector_op(DeviceFunction& function, const Op& op);
+
+}  // namespace tilewright::emit
