@@ -2,16 +2,21 @@
 
 from tilewright._install import install
 
-__all__ = ["KernelError", "__version__", "install"]
+__all__ = ["KernelError", "__version__", "install", "load"]
 __version__ = "0.1.0"
 
 # Every Python process under the launcher imports this module, so it loads neither `typing` nor the core.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tilewright._errors import KernelError
+    from tilewright._loading import load
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "load":
+            from tilewright._loading import load
+
+            return load
         if name != "KernelError":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from tilewright._errors import KernelError

@@ -112,6 +112,11 @@ class Kernel:
         A `KernelError` leaves the kernel half done, so lower a clone, and do so before `optimize`.
         """
 
+    def emit_cpp(
+        self, chip: str
+    ) -> tuple[str, list[dict[str, Any]], list[dict[str, Any]] | None, list[tuple[Location, str]]]:
+        """For a kernel at the final stage: its PTO-ISA C++, the manifest's functions and launches, and warnings."""
+
     def optimize(self) -> None:
         """Runs the passes that make the kernel quick to execute, in place."""
 
@@ -261,6 +266,9 @@ def require_ucx() -> None:
 
 def op_table() -> list[OpInfo]: ...
 def parse_kernel(text: str, file: str) -> Kernel: ...
+def identifier(text: str) -> str:
+    """ASCII letters, digits and underscores that stand for any text."""
+
 def supported_isas() -> list[str]: ...
 def dtype_bytes(dtype: str) -> int: ...
 def dtype_kind(dtype: str) -> str:

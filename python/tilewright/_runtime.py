@@ -93,6 +93,11 @@ class Program:
         self._lowered: dict[str, _core.Kernel | KernelError] = {}
         self._executables: dict[tuple[str, str | None], _core.Executable] = {}
         self._executable(_settings.current().isa, None)
+        if self.chip and _settings.current().emit:
+            from tilewright import _emission
+
+            form, _, spool = _settings.current().emit.partition(":")
+            _emission.spool(_emission.emit(kernel, self.chip, form), spool)
 
     @property
     def chip(self) -> str | None:

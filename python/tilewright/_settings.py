@@ -14,7 +14,9 @@ CHIP_VARIABLE = "TILEWRIGHT_CHIP"
 MULTI_HOST_VARIABLE = "TILEWRIGHT_MULTI_HOST"
 LOWERED_VARIABLE = "TILEWRIGHT_LOWERED"
 DUMP_PASSES_VARIABLE = "TILEWRIGHT_DUMP_PASSES"
+EMIT_VARIABLE = "_TILEWRIGHT_EMIT"
 CHIPS = ("a2", "a3", "a5")
+DEFAULT_CHIP = "a3"
 MAX_THREADS = 1024
 
 
@@ -36,6 +38,8 @@ class Settings:
     """Whether kernels run at the final stage."""
     dump_passes: bool = False
     """Whether lowering writes the IR to stderr after each pass."""
+    emit: str = ""
+    """Under `tilewright emit`, the format and the spool directory, joined by a colon."""
 
 
 _current: Settings | None = None
@@ -79,6 +83,7 @@ def from_environment() -> Settings:
         multi_host=_switch(MULTI_HOST_VARIABLE),
         lowered=_switch(LOWERED_VARIABLE),
         dump_passes=_switch(DUMP_PASSES_VARIABLE),
+        emit=os.environ.get(EMIT_VARIABLE, ""),
     )
 
 

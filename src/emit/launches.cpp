@@ -76,7 +76,7 @@ class Tracer {
       case OpKind::Cast:
         return convert(x[0], op.operands[0]->type.dtype, op.result->type.dtype, conversion_of(op));
       case OpKind::Map:
-        return evaluate(op.info->function, op.operands[0]->type.dtype, x.front(), x.back());
+        return apply(op.info->function, op.operands[0]->type.dtype, x.front(), x.back());
       default:
         return std::nullopt;
     }

@@ -43,7 +43,7 @@ def test_jit_compiles_once_for_each_set_of_arguments(tmp_path):
     result = factory(64, factor=3)(x)
     assert result.device == x.device
     assert torch.equal(result, 3 * x)
-    assert "not device code" in factory(64).get_kernel_source()
+    assert "TLOAD(" in factory(64).get_kernel_source()
     assert "T.tile.mul(tile, tile, factor)" in (tmp_path / "tilelang_jit_program_scale.py").read_text()
 
 

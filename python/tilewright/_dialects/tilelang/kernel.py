@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from tilewright import _core, _runtime
+from tilewright import _core, _emission, _runtime
 from tilewright._dialects.tilelang.dtypes import DataType
 from tilewright._dialects.tilelang.options import PassConfigKey, determine_platform, enabled_passes, target_named
 from tilewright._dialects.tilelang.profiler import Profiler, TensorSupplyType
@@ -65,7 +66,6 @@ class JITKernel:
             one_lane=draft.threads == 1,
             workspaces=[position for position, each in enumerate(self.params) if "workspace" in each.name],
         )
-        self.kernel_source = f"// Tilewright IR of `{func.__name__}`. This is not device code.\n{draft.kernel}"
         self._program = _runtime.Program(draft.kernel, self.platform.lower())
 
     def _positions(self, given: Positions, option: str) -> list[int]:
@@ -110,6 +110,16 @@ class JITKernel:
         self._program.launch([*(arguments[position] for position in range(len(self.params))), *symbols])
         outputs = [made[position] for position in self.out_idx]
         return outputs[0] if len(outputs) == 1 else outputs
+
+    @functools.cached_property
+    def kernel_source(self) -> str:
+        """PTO-ISA C++, or else the IR under a comment that says why."""
+        kernel = self._program.kernel
+        emitted = _emission.emit(kernel, self._program.chip or self.platform.lower(), "cpp")
+        if emitted.text is not None:
+            return emitted.text
+        heading = f"Tilewright IR of `{kernel.name}`. This is not device code, because of:\n{emitted.error}"
+        return "".join(f"// {line}\n" for line in heading.splitlines()) + str(kernel)
 
     def get_kernel_source(self) -> str:
         return self.kernel_source

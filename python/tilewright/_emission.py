@@ -1,0 +1,93 @@
+"""Device code for `tilewright emit`.
+
+Each process of a script leaves a record of each kernel in a spool directory, and the command then writes the files.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tilewright import _core, _lowering
+from tilewright._errors import KernelError, render
+
+MANIFEST = "manifest.json"
+MANIFEST_VERSION = 1
+_SUFFIXES = {"cpp": ".cpp", "ir": ".tw"}
+
+
+@dataclass
+class Emitted:
+    """One kernel. It has either a `text` or an `error`."""
+
+    description: dict[str, Any]
+    text: str | None = None
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def emit(kernel: _core.Kernel, chip: str, form: str) -> Emitted:
+    parameters = [
+        {"name": each.name, "dtype": each.type.dtype, "shape": each.type.shape, "written": written}
+        for each, written in zip(kernel.parameters, kernel.written_parameters(), strict=True)
+    ]
+    source = {"file": kernel.location.file, "line": kernel.location.line}
+    emitted = Emitted({"name": kernel.name, "chip": chip, "source": source, "parameters": parameters})
+    try:
+        final = _lowering.lowered(kernel, chip)
+        if form == "ir":
+            emitted.text = final.text(locations=True)
+        else:
+            emitted.text, functions, launches, warnings = final.emit_cpp(chip)
+            emitted.description |= {"functions": functions, "launches": launches}
+            emitted.warnings = [render(location, "warning", message) for location, message in warnings]
+    except KernelError as refusal:
+        emitted.error = str(refusal)
+    return emitted
+
+
+def spool(emitted: Emitted, directory: str) -> None:
+    _replace(Path(directory, f"{time.monotonic_ns():020}-{os.getpid()}.json"), json.dumps(asdict(emitted)))
+
+
+def spooled(directory: str) -> list[Emitted]:
+    """The distinct kernels, in the order in which they were first compiled."""
+    records = dict.fromkeys(path.read_bytes() for path in sorted(Path(directory).glob("*.json")))
+    return [Emitted(**json.loads(record)) for record in records]
+
+
+def write(kernels: list[Emitted], directory: Path, form: str) -> list[Path | None]:
+    """Writes the manifest and each kernel that has a text, and gives each kernel's file."""
+    taken: set[str] = set()
+    paths: list[Path | None] = []
+    entries = []
+    for kernel in kernels:
+        path = None
+        if kernel.text is not None:
+            path = directory / (_unique(_core.identifier(kernel.description["name"]), taken) + _SUFFIXES[form])
+            _replace(path, kernel.text)
+        paths.append(path)
+        entries.append({"file": path and path.name, "error": kernel.error, **kernel.description})
+    manifest = {"version": MANIFEST_VERSION, "format": form, "kernels": entries}
+    _replace(directory / MANIFEST, json.dumps(manifest, indent=1, ensure_ascii=False) + "\n")
+    return paths
+
+
+def _unique(stem: str, taken: set[str]) -> str:
+    """Some file systems ignore case, and no identifier has a hyphen."""
+    name = f"{stem}-{len(taken) + 1}" if stem.lower() in taken else stem
+    taken.add(name.lower())
+    return name
+
+
+def _replace(path: Path, text: str) -> None:
+    """Leaves no half-written file, and replaces a link instead of following it."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        draft.write_text(text, "utf-8")
+        draft.replace(path)

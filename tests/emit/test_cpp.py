@@ -1,0 +1,154 @@
+"""The C++ that the final stage becomes."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tilewright import KernelError, _core
+
+LOWERED = Path(__file__).parents[1] / "passes" / "lowered"
+TILES = """
+%a = alloc 16, 64 [dtype = f32, space = vec, address = 0]
+%b = alloc 16, 64 [dtype = f32, space = vec, address = 4096]
+%row = alloc 1, 64 [dtype = f32, space = vec, address = 8192]
+%column = alloc 16, 1 [dtype = f32, space = vec, address = 8448]
+%mask = alloc 16, 64 [dtype = bool, space = vec, address = 8512]
+"""
+
+
+def kernel(body, parameters="%x: global<40x64xf32>, %n: i64"):
+    return _core.parse_kernel(f"tilewright-ir 1\nkernel @k({parameters}) {{\n{body}\n}}\n", "k.tw")
+
+
+def on_cores(vector="", cube=""):
+    return f"task {{\ncores {{\n{cube}\n}} and (%lane) {{\n{vector}\n}}\n}}"
+
+
+def source(vector="", cube="", chip="a3"):
+    return kernel(on_cores(vector, cube)).emit_cpp(chip)[0]
+
+
+def instructions(text):
+    return re.findall(r"^ *(T[A-Z_]+)[(<]", text, re.MULTILINE)
+
+
+def fixture(name):
+    return _core.parse_kernel((LOWERED / name).read_text().partition("// same-as:")[0], name).emit_cpp("a3")
+
+
+def test_a_short_last_tile_keeps_its_names_lines_and_valid_rows():
+    text = fixture("vector_tail.tw")[0]
+    assert instructions(text) == ["TLOAD", "TROWMAX", "TROWEXPANDSUB", "TEXP", "TSTORE"]
+    assert "const int64_t source_rows = Min(40 - row, 16);" in text
+    assert "VecTile<float, 16, 64> values(source_rows, 64); TASSIGN(values, 0);" in text
+    assert re.search(r"// vector_tail.tw:18\n *TEXP\(values, values\);", text)
+
+
+def test_l1_buffers_taken_in_turn_are_separate_fractal_tiles():
+    text = fixture("cube_product.tw")[0]
+    assert instructions(text) == ["TLOAD", "TLOAD", "TEXTRACT", "TEXTRACT", "TMATMUL_ACC", "TMATMUL", "TSTORE"]
+    assert "MatTile<half, 16, 32> a_now(16, 32); TASSIGN(a_now, offset * 32 * 2);" in text
+    assert "TurnedMatTile<half, 32, 16> b_turned(32, 16); TASSIGN(b_turned, 2048);" in text
+
+
+@pytest.mark.parametrize(
+    ("ops", "expected"),
+    [
+        ("add %a, %b into %a", "TADD"),
+        ("mul 2.0, %a into %a", "TMULS"),
+        ("sub 1.0, %a into %a", "TMULS TADDS"),
+        ("div %a, %row into %a", "TCOLEXPANDDIV"),
+        ("max %column, %a into %a", "TROWEXPANDMAX"),
+        ("sub %row, %a into %a", "TCOLEXPAND TSUB"),
+        ("reduce_sum %a into %row [axis = 0]", "TCOLSUM"),
+        ("lt %a, 0.0 into %mask\nselect %mask, 0.0, %a into %b", "TCMPS TEXPANDS TSEL"),
+        ("floor %a into %b", "TCVT"),
+        ("%w = slice %x, %n, 0, 16, 64, 16, 64 [bounds = clamp]\npad %w, -inf into %a", "TLOAD TFILLPAD_INPLACE"),
+        ("%w = set_valid %a, 0, 64\nexp %w into %b", ""),
+    ],
+)
+def test_the_instruction_follows_the_shapes_of_the_operands(ops, expected):
+    assert instructions(source(TILES + ops)) == expected.split()
+
+
+def test_a_temporary_overlaps_no_buffer():
+    text = source(TILES + "sub %row, %a into %a")
+    assert "TASSIGN(spare, 9536);" in text
+
+
+def test_flags_follow_the_chip():
+    cube = "set_flag 3 [source = m, target = fix]\nset_cross_flag 2 [pipe = fix, scope = group]"
+    vector = "wait_cross_flag 2\nbarrier [pipe = v]"
+    a3, a5 = source(vector, cube), source(vector, cube, "a5")
+    for line in ("set_flag(PIPE_M, PIPE_FIX, EVENT_ID3)", "(PIPE_FIX, CrossFlag(2, 2))", "wait_flag_dev(2)", "PIPE_V"):
+        assert line in a3
+    assert "set_intra_block(PIPE_FIX, 18)" in a5
+    assert "PIPE_V" not in a5
+
+
+@pytest.mark.parametrize(
+    ("ops", "message"),
+    [
+        ("erf %a into %b", "`erf` has no device form: PTO-ISA has no such instruction"),
+        ("cumsum %a into %b", "`cumsum` has no device form"),
+        ("%y = exp 1.0", "`exp` has no device form: the scalar unit lacks it for f32"),
+        ("%w = slice %a, 0, 1, 16, 8, 16, 8\nexp %w into %w", "`exp` .* starts at byte 4"),
+        ("%w = restride %a, 0, 4, 8, 64, 2 [dtype = f32]\nexp %w into %w", "`exp` .* needs contiguous rows"),
+        ("%w = slice %mask, 0, 8, 16, 8, 16, 8", "`slice` .* packs a mask into bits"),
+    ],
+)
+def test_what_has_no_device_form_is_refused_at_its_line(ops, message):
+    with pytest.raises(KernelError, match=message) as caught:
+        source(TILES + ops)
+    assert caught.value.line == 13 + ops.count("\n")
+
+
+@pytest.mark.parametrize(("address", "count"), [(184 * 1024 - 256, 0), (184 * 1024 - 224, 1)])
+def test_a_buffer_in_the_scratch_is_reported(address, count):
+    buffer = f"%high = alloc 1, 64 [dtype = f32, space = vec, address = {address}]"
+    warnings = kernel(on_cores(buffer)).emit_cpp("a3")[3]
+    assert [(where.line, "`high`" in text and "scratch" in text) for where, text in warnings] == [(7, True)] * count
+
+
+def test_the_launch_order_is_given_unless_it_depends_on_an_argument():
+    body = on_cores("store 1.0, %i, 0 into %x")
+    _, functions, launches, _ = kernel(f"for 0, 6, 2 (%i) {{\n{body}\n}}").emit_cpp("a3")
+    assert [(each["name"], each["role"]) for each in functions[0]["arguments"]] == [("x", "parameter"), ("i", "scalar")]
+    assert launches == [{"function": "k_cores_0", "blocks": 1, "scalars": {"i": i}} for i in (0, 2, 4)]
+    assert kernel(f"for 0, %n, 2 (%i) {{\n{body}\n}}").emit_cpp("a3")[2] is None
+    assert kernel("while {\n}").emit_cpp("a3")[2] is None
+
+
+def test_hostile_names_compile_and_scalar_code_computes_what_the_engine_does(tmp_path):
+    names = ["class", "class_", "EOF", "errno", "行数", "__x", "x", "x_2", "Min", "int64_t", "a\n*/\\", "9", "assert"]
+    ops = ["floor_div", "mod", "div", "rem", "min", "max", "shl", "shr", "and", "xor", "sub", "mul", "add"]
+    builder = _core.Builder("main\n", _core.Location("odd\n#error\\", 1))
+    out = builder.parameter("new", _core.Type("i64", [len(ops)]))
+    number = builder.parameter("x", _core.Type("i64"))
+    builder.point = builder.nest("task", name="*/\n#error")[0].end
+    builder.point = builder.nest("cores")[0].end
+    for position, (name, op) in enumerate(zip(names, ops, strict=True)):
+        result = builder.emit(op, number, 5)
+        result.name = name
+        builder.emit("store", result, position, into=out)
+    built = builder.finish()
+    expected = np.zeros(len(ops), np.int64)
+    _core.Executable(built).run([_core.Array(expected), -17], 1, False, print)
+
+    # The function uses no tile, so these stand-ins are all that it needs.
+    text = built.emit_cpp("a3")[0]
+    helpers = "\n".join(re.findall(r"AICORE constexpr int64_t .*", text))
+    (tmp_path / "main.cpp").write_text(
+        "#include <cassert>\n#include <cerrno>\n#include <cstdint>\n#include <cstdio>\n"
+        + "".join(f"#define {macro}\n" for macro in ("AICORE", "__global__", "__gm__", "__DAV_CUBE__"))
+        + "".join(f"#define {macro}(...)\n" for macro in ("pipe_barrier", "dcci", "dsb"))
+        + text[: text.index("#include")]
+        + helpers
+        + text[text.index("}  // namespace") + 1 :]
+        + 'int main() { int64_t y[13]; main_cores_0(y, -17); for (long each : y) printf("%ld ", each); }'
+    )
+    subprocess.run(["c++", "main.cpp", "-o", "main"], cwd=tmp_path, check=True)
+    assert [int(each) for each in subprocess.check_output(tmp_path / "main").split()] == expected.tolist()
