@@ -8,7 +8,7 @@ import time
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-from torch.distributed import DistError, TCPStore
+from torch.distributed import DistError, TCPStore  # type: ignore[attr-defined]
 
 from tilewright import _core, _settings
 from tilewright._core import Rank
