@@ -44,7 +44,7 @@ def test_a_short_last_tile_keeps_its_names_lines_and_valid_rows():
     assert instructions(text) == ["TLOAD", "TROWMAX", "TROWEXPANDSUB", "TEXP", "TSTORE"]
     assert "const int64_t source_rows = Min(40 - row, 16);" in text
     assert "VecTile<float, 16, 64> values(source_rows, 64); TASSIGN(values, 0);" in text
-    assert re.search(r"// vector_tail.tw:18\n *TEXP\(values, values\);", text)
+    assert re.search(r"// vector_tail.tw:17\n *TEXP\(values, values\);", text)
 
 
 def test_l1_buffers_taken_in_turn_are_separate_fractal_tiles():
