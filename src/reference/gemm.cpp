@@ -20,15 +20,16 @@ Sum element(const Matrix& matrix, int64_t row, int64_t column) {
 
 template <typename Sum>
 void multiply(const Gemm& problem) {
+  const bool in_place = sums_in_place(problem.a.dtype);
   for (int64_t row = 0; row < problem.rows; ++row) {
     for (int64_t column = 0; column < problem.columns; ++column) {
       Sum total = problem.accumulate ? element<Sum>(problem.c, row, column) : 0;
       for (int64_t start = 0; start < problem.depth; start += kGemmRun) {
-        Sum run = 0;
+        Sum run = in_place ? total : 0;
         for (int64_t k = start; k < std::min(problem.depth, start + kGemmRun); ++k) {
           run = multiply_add(element<Sum>(problem.a, row, k), element<Sum>(problem.b, k, column), run);
         }
-        total = start == 0 && !problem.accumulate ? run : total + run;
+        total = in_place || (start == 0 && !problem.accumulate) ? run : total + run;
       }
       std::memcpy(problem.c.at(row, column), &total, sizeof total);
     }

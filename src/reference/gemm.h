@@ -39,6 +39,10 @@ struct Gemm {
 /// added to `c`. Short runs keep rounding errors small, and a fixed order gives the same bits on every CPU.
 inline constexpr int64_t kGemmRun = 256;
 
+/// Products of narrow floats have no runs: each is added to what `c` holds by then, as in L0C. So it makes no
+/// difference how their depth is split. Their operands are far coarser than the error of that sum.
+constexpr bool sums_in_place(DType operand) { return is_float(operand) && bytes_of(operand) < 4; }
+
 namespace reference {
 
 /// Defines the product. Integers wrap.

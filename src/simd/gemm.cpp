@@ -76,7 +76,8 @@ struct Panel {
   int64_t depth_words;
   int64_t columns;
   Matrix c;
-  bool accumulate;
+  bool continues;   ///< The sums start from `c`.
+  bool accumulate;  ///< The sums are added to `c`.
 };
 
 template <typename Sum>
@@ -84,6 +85,15 @@ HWY_INLINE void write_vector(Words sums, std::byte* target, bool accumulate) {
   if (accumulate)
     sums = lanes_as<uint32_t>(hn::Add(lanes_as<Sum>(load_widened<uint32_t>(target)), lanes_as<Sum>(sums)));
   hn::StoreU(lanes_as<uint8_t>(sums), hn::ScalableTag<uint8_t>(), reinterpret_cast<uint8_t*>(target));
+}
+
+/// Reads a vector of sums from a ragged or strided part of `c`.
+HWY_NOINLINE Words read_edge(const Panel& panel, int64_t row, int64_t column) {
+  std::array<uint32_t, kLanes> lanes{};
+  for (int64_t lane = 0; lane < std::min(kLanes, panel.columns - column); ++lane) {
+    std::memcpy(&lanes[lane], panel.c.at(row, column + lane), sizeof lanes[lane]);
+  }
+  return hn::LoadU(kWords, lanes.data());
 }
 
 /// Writes rows of sums to a ragged or strided part of `c`.
@@ -127,6 +137,18 @@ HWY_NOINLINE void multiply_strip(const uint32_t* block, const Panel& panel, int6
     sums[i] = hn::Set(kWords, std::is_same_v<Format, I8Format> ? a[row * kBlockPitch + kCorrectionWord] : 0);
     __builtin_prefetch(c + row * c_pitch + i % kPanelVectors * (kPanelColumns * 4 - 1), 1);
   }
+  const bool is_dense = panel.columns == kPanelColumns && panel.c.column_stride == 1;
+  if (panel.continues && is_dense) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kRows * kPanelVectors; ++i) {
+      sums[i] = load_widened<uint32_t>(c + i / kPanelVectors * c_pitch + i % kPanelVectors * kLanes * 4);
+    }
+  } else if (panel.continues) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kRows * kPanelVectors; ++i) {
+      sums[i] = read_edge(panel, first_row + i / kPanelVectors, i % kPanelVectors * kLanes);
+    }
+  }
 
   Prefetcher prefetcher = ahead;
   const uint32_t* end = a + panel.depth_words;
@@ -143,7 +165,7 @@ HWY_NOINLINE void multiply_strip(const uint32_t* block, const Panel& panel, int6
   }
   ahead = prefetcher;
 
-  if (panel.columns == kPanelColumns && panel.c.column_stride == 1) {
+  if (is_dense) {
     const bool accumulate = panel.accumulate;
 #pragma GCC unroll 16
     for (int i = 0; i < kRows * kPanelVectors; ++i) {
@@ -219,6 +241,8 @@ void multiply_run(const Gemm& problem, int64_t start, int64_t column, uint32_t* 
   const bool wide = problem.b.column_stride == 1;
   const int64_t width = wide ? kWideSpan : kPanelColumns;
   const int64_t pitch = wide ? kWidePitch : kPanelColumns;
+  const bool adds = problem.accumulate || start > 0;
+  const bool in_place = sums_in_place(problem.a.dtype);
   const bool exact = pack_block<Format>({problem.a.from(0, start), problem.rows, depth}, block);
   for (; exact && column < problem.columns; column += width) {
     const int64_t columns = std::min(width, problem.columns - column);
@@ -230,7 +254,8 @@ void multiply_run(const Gemm& problem, int64_t start, int64_t column, uint32_t* 
                            .depth_words = divide_up(depth, Format::kGroup),
                            .columns = std::min(kPanelColumns, columns - first),
                            .c = problem.c.from(0, column + first),
-                           .accumulate = problem.accumulate || start > 0};
+                           .continues = adds && in_place,
+                           .accumulate = adds && !in_place};
       multiply_panel<Format>(block, problem.rows, panel, ahead);
     }
   }
