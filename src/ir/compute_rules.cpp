@@ -105,10 +105,11 @@ std::optional<Type> matmul(const Op& op) {
   if (bytes_of(a.dtype) > 4) {
     throw Fault(concat("matmul takes at most 32-bit elements, got ", name_of(a.dtype)), "cast the operands");
   }
-  const std::string shapes = concat(shape_text(a.shape), " and ", shape_text(b.shape));
-  if (a.rank() < 2 || b.rank() < 2) throw Fault("matmul needs matrices, got " + shapes, "reshape a vector to one row");
+  const auto shapes = [&] { return concat(shape_text(a.shape), " and ", shape_text(b.shape)); };
+  if (a.rank() < 2 || b.rank() < 2)
+    throw Fault("matmul needs matrices, got " + shapes(), "reshape a vector to one row");
   if (!may_equal(a.shape.back(), b.shape[b.rank() - 2])) {
-    throw Fault("matmul needs the columns of the left operand to equal the rows of the right, got " + shapes,
+    throw Fault("matmul needs the columns of the left operand to equal the rows of the right, got " + shapes(),
                 "check the tile sizes, and whether an operand should be transposed");
   }
   Shape shape = broadcast_shapes(op, {a.shape.begin(), a.shape.end() - 2}, {b.shape.begin(), b.shape.end() - 2});

@@ -251,7 +251,7 @@ void Boxes::join(Box& box, const Box& operand) {
     Value* extent = box.shape[added + axis];
     Value* other = operand.shape[axis];
     if (!same_value(extent, other) && !is_constant(other, 1)) {
-      const bool is_known = other->constant && !extent->constant;
+      const bool is_known = is_constant(extent, 1) || (other->constant && !extent->constant);
       extent = is_known ? other : builder_.emit("select", {builder_.emit("eq", {extent, int64_t{1}}), other, extent});
     }
     box.valid[added + axis] =
@@ -263,6 +263,7 @@ void Boxes::join(Box& box, const Box& operand) {
 Value* Boxes::valid_within(const Box& box, size_t axis, Value* extent) {
   Value* valid = box.valid[axis];
   if (same_value(box.shape[axis], extent)) return valid;
+  if (is_constant(box.shape[axis], 1)) return apply("mul", valid, extent);
   Value* repeats = builder_.emit("eq", {box.shape[axis], int64_t{1}});
   return builder_.emit("select", {repeats, apply("mul", valid, extent), apply("min", valid, extent)});
 }

@@ -93,6 +93,8 @@ class Splitter {
   /// Gives the cube core variables of its own, so that it does not keep assigning those that only vector cores read.
   ValueMap separate_variables(Builder& builder) {
     ValueMap separate;
+    // Lowering splits each of a kernel's many tasks, and cannot search all of the kernel each time.
+    if (mixed_.choice<Origin>("origin") == Origin::Ours) return separate;
     const auto users = users_by_value(kernel_);
     const auto is_inside = [&](const Op* user) { return encloses(&mixed_.regions.front(), user->parent); };
     for (const Op* variable : ops_of_kind(kernel_.body, OpKind::Var)) {

@@ -47,7 +47,9 @@ Sizes ViewBuilder::indices(const Shape& numbers) {
 
 Sizes ViewBuilder::sizes_of(Value* view) {
   Sizes sizes;
-  for (int64_t axis = 0; axis < view->type.rank(); ++axis) sizes.push_back(emit("dim", {view}, {{"axis", axis}}));
+  for (const int64_t extent : view->type.shape) {
+    sizes.push_back(extent != kDynamic ? index(extent) : emit("dim", {view}, {{"axis", std::ssize(sizes)}}));
+  }
   return sizes;
 }
 
