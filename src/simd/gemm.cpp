@@ -217,6 +217,23 @@ bool pack_span(const Lines& lines, uint32_t* span, int64_t pitch) {
   return pack(Format(), lines, {span, Layout::Across, pitch});
 }
 
+/// Whether a sum that starts from these elements could be a denormal, though no product is that fine.
+bool has_tiny_sums(const Matrix& c, int64_t rows, int64_t columns) {
+  constexpr uint32_t kLeastSafeExponent = 24;
+  Words least = hn::Set(kWords, UINT32_MAX);
+  const Panel edge = {.columns = columns, .c = c};
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; column += kLanes) {
+      const bool is_dense = c.column_stride == 1 && column + kLanes <= columns;
+      const Words bits =
+          is_dense ? load_widened<uint32_t>(c.data + (row * c.row_stride + column) * 4) : read_edge(edge, row, column);
+      // Doubling drops the sign, and taking one away makes zero the largest.
+      least = hn::Min(least, hn::Sub(hn::Add(bits, bits), hn::Set(kWords, 1)));
+    }
+  }
+  return hn::GetLane(hn::MinOfLanes(kWords, least)) < (kLeastSafeExponent << 24U) - 1;
+}
+
 /// The span of `b` after the one at `start` and `column`. If `b` is a window on a larger matrix, the likeliest
 /// successor of its last span is the next window along the depth.
 Prefetcher following(const Gemm& problem, int64_t start, int64_t column, int64_t width) {
@@ -246,6 +263,8 @@ void multiply_run(const Gemm& problem, int64_t start, int64_t column, uint32_t* 
   const bool exact = pack_block<Format>({problem.a.from(0, start), problem.rows, depth}, block);
   for (; exact && column < problem.columns; column += width) {
     const int64_t columns = std::min(width, problem.columns - column);
+    if (std::is_same_v<Format, Bf16Format> && adds && has_tiny_sums(problem.c.from(0, column), problem.rows, columns))
+      break;
     if (!pack_span<Format>({problem.b.from(start, column).transposed(), columns, depth}, span, pitch)) break;
     Prefetcher ahead = following(problem, start, column, width);
     for (int64_t first = 0; first < columns; first += kPanelColumns) {

@@ -135,6 +135,27 @@ INSTANTIATE_TEST_SUITE_P(Pairs, MatmulDTypes,
                            return concat(name_of(test.param.first), name_of(test.param.second));
                          });
 
+TEST(Matmul, SplittingTheDepthOfNarrowFloatsChangesNoBit) {
+  constexpr int64_t kPiece = 48;
+  for (const DType dtype : {F16, BF16}) {
+    for (const auto isa : supported_isas()) {
+      Array a(dtype, {5, 12 * kPiece});
+      Array b(dtype, {12 * kPiece, 70});
+      const Array whole(F32, {5, 70});
+      const Array pieced(F32, {5, 70});
+      multiply(isa, a.randomise(1), b.randomise(2), whole, false);
+      a.tile.valid[1] = kPiece;
+      for (int piece = 0; piece < 12; ++piece) {
+        multiply(isa, a, b, pieced, piece > 0);
+        a.tile.data += kPiece * a.tile.stride_elems[1] * bytes_of(dtype);
+        b.tile.data += kPiece * b.tile.stride_elems[0] * bytes_of(dtype);
+      }
+      for (int64_t i = 0; i < int64_t{5} * 70; ++i)
+        ASSERT_EQ(pieced.get({i / 70, i % 70}), whole.get({i / 70, i % 70})) << isa;
+    }
+  }
+}
+
 TEST(Matmul, SpecialValuesAgree) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   for (const DType dtype : {F32, F16, BF16}) {
