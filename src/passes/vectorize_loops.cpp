@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/aliasing.h"
+#include "ir/chip.h"
 #include "passes/loop_box.h"
 #include "passes/loop_graph.h"
 #include "passes/structure.h"
@@ -101,7 +102,7 @@ class Vectorizer {
   /// Puts tile ops before the loop at `place`, if it can. Gives whether they leave the loop nothing to do.
   bool vectorize(const Point& place) {
     Op& loop = *place.next;
-    if (only_parallel_ && !is_vector_work(loop)) return false;
+    if (only_parallel_ && !is_tile_work(loop)) return false;
     const std::optional<LoopGraph> graph = graph_of(loop, reads_);
     if (!graph || is_short(*graph)) return false;
     builder_.point = place;
@@ -128,9 +129,14 @@ class Vectorizer {
     return false;
   }
 
-  static bool is_vector_work(const Op& loop) {
+  static bool is_tile_work(const Op& loop) {
+    bool writes_cube_memory = false;
+    walk(loop.regions.front(), [&](const Op& op) {
+      writes_cube_memory |= op.into != nullptr && owner_of(op.into->type.space) == Core::Cube;
+    });
     const Op* cores = cores_around(loop);
-    return is_loop(loop, LoopKind::Parallel) && cores != nullptr && encloses(&cores->regions.back(), loop.parent);
+    const bool is_on_lane = cores != nullptr && encloses(&cores->regions.back(), loop.parent);
+    return writes_cube_memory || (is_on_lane && is_loop(loop, LoopKind::Parallel));
   }
 
   static bool is_short(const LoopGraph& graph) {

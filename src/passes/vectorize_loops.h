@@ -15,7 +15,8 @@ namespace tilewright {
 /// Leaves dead ops and needless copies.
 void vectorize_loops(Kernel& kernel);
 
-/// The same for the `parallel` loops of cores alone. Those are vector work on the chip, and other loops are not.
+/// The same for only the loops that are tile work on the chip: a vector core's `parallel` ones, and those that write
+/// the cube core's memories, which scalars cannot reach.
 void vectorize_parallel_loops(Kernel& kernel);
 
 }  // namespace tilewright

@@ -198,6 +198,27 @@ def test_authored_addresses_and_dtypes_stay_and_temporaries_fit_beside_them():
     assert "cast" not in text
 
 
+def test_a_scalar_loop_that_clears_l0c_becomes_a_fill():
+    text = lowered(
+        "%out: global<16x16xf32>",
+        """
+        task {
+          cores {
+            %sum = alloc 16, 16 [dtype = f32, space = acc, address = 0]
+            for 0, 16, 1 (%row) {
+              for 0, 16, 1 (%column) {
+                store 0.0, %row, %column into %sum
+              }
+            }
+            copy %sum into %out
+          } and (%lane) {
+          }
+        }
+        """,
+    )
+    assert "copy 0.0 into" in text
+
+
 def too_large(rows):
     return f"""
         task {{
