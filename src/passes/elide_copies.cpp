@@ -8,11 +8,10 @@
 #include "ir/aliasing.h"
 #include "passes/rewrite.h"
 #include "passes/structure.h"
+#include "passes/view_builder.h"
 
 namespace tilewright {
 namespace {
-
-using Position = std::list<Op>::iterator;
 
 // How many ops may lie between two that are merged. It keeps the pass linear in time.
 constexpr size_t kWindow = 200;

@@ -79,7 +79,7 @@ void share_variables(Kernel& kernel) {
 }
 
 /// The kind of core whose memory an op touches, its source's first.
-std::optional<Core> core_of(Op& op) {
+std::optional<Core> memory_owner(Op& op) {
   for (const Access& access : accesses_of(op)) {
     if (const auto core = owner_of(access.view->type.space)) return core;
   }
@@ -149,7 +149,7 @@ class Former {
     order_shared_tensors(body);
     for (const Position op : positions_in(body)) {
       const bool runs_anywhere = op->kind() == OpKind::Store || op->kind() == OpKind::Print || op->info->has(kRemote);
-      if (!runs_anywhere || core_of(*op)) continue;
+      if (!runs_anywhere || memory_owner(*op)) continue;
       builder_.move_before(op);
       move_op(op, Point::end_of(builder_.nest("on", {}, {{"core", "vector"}}).regions.front()));
     }
@@ -165,9 +165,9 @@ class Former {
     auto accesses = accesses_by_root(body);
     const auto is_shared = [&](const Access& mine) {
       if (mine.view->type.space != Space::Global) return false;
-      const auto core = core_of(*mine.op);
+      const auto core = memory_owner(*mine.op);
       return std::ranges::any_of(accesses[root_of(mine.view)], [&](const Access& other) {
-        return (mine.writes || other.writes) && (!core || core != core_of(*other.op));
+        return (mine.writes || other.writes) && (!core || core != memory_owner(*other.op));
       });
     };
     for (const Position op : positions_in(body)) {

@@ -17,9 +17,9 @@ namespace {
 constexpr int64_t kLeastRoom = 1024;
 
 /// Adds the ops that one tile of a group takes, at the builder's point.
-class TileWriter {
+class GroupWriter {
  public:
-  TileWriter(ViewBuilder& builder, const TileGroup& group, Sizes offsets)
+  GroupWriter(ViewBuilder& builder, const TileGroup& group, Sizes offsets)
       : builder_(builder), group_(group), offsets_(std::move(offsets)) {}
 
   /// `home` is the buffer for a result that is used after the group, and `pads` whether its padding is.
@@ -252,7 +252,7 @@ class Tiler {
 
     builder_.point = {first->parent, next};
     builder_.location = first->location;
-    TileWriter writer(builder_, group, open_tiles(group, budget, is_on_core));
+    GroupWriter writer(builder_, group, open_tiles(group, budget, is_on_core));
     for (const Position member : group.members()) {
       const auto home = homes.find(member->result);
       if (home == homes.end()) {

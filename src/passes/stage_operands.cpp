@@ -17,7 +17,7 @@ namespace {
 // The largest table that a gather loads whole.
 constexpr int64_t kTableBytes = int64_t{16} * 1024;
 
-Space space_of(const Value* view) { return view->type.space; }
+Space memory_of(const Value* view) { return view->type.space; }
 
 class Stager {
  public:
@@ -39,15 +39,15 @@ class Stager {
 
  private:
   [[nodiscard]] bool is_direct(Op& op) const {
-    const Space to = space_of(op.into);
+    const Space to = memory_of(op.into);
     if (op.kind() == OpKind::Matmul) {
-      return space_of(op.operands[0]) == Space::Left && space_of(op.operands[1]) == Space::Right && to == Space::Acc;
+      return memory_of(op.operands[0]) == Space::Left && memory_of(op.operands[1]) == Space::Right && to == Space::Acc;
     }
-    const auto is_in_ub = [](const Access& access) { return space_of(access.view) == Space::Vec; };
+    const auto is_in_ub = [](const Access& access) { return memory_of(access.view) == Space::Vec; };
     if (std::ranges::all_of(accesses_of(op), is_in_ub)) return true;
     if (!can_transfer(op)) return op.kind() == OpKind::Copy && to != Space::Global;
 
-    const Space from = space_of(op.operands[0]);
+    const Space from = memory_of(op.operands[0]);
     const bool is_authored = cores_around(op)->kind() == OpKind::Cores;
     if (from == Space::Acc && to != Space::Acc) {
       const bool has_path =
@@ -69,9 +69,9 @@ class Stager {
   }
 
   void replace(Op& op) {
-    const Space to = space_of(op.into);
+    const Space to = memory_of(op.into);
     if (op.kind() == OpKind::Matmul) return split_product(builder_, op, chip_);
-    const bool has_table = op.kind() == OpKind::Gather && space_of(op.operands[0]) == Space::Global &&
+    const bool has_table = op.kind() == OpKind::Gather && memory_of(op.operands[0]) == Space::Global &&
                            !(bytes_of(op.operands[0]->type) >= 0 && bytes_of(op.operands[0]->type) <= kTableBytes);
     const bool feeds_cube = to == Space::Left || to == Space::Right || to == Space::Bias;
     if (op.kind() == OpKind::Scatter && to == Space::Global) {
@@ -79,7 +79,7 @@ class Stager {
     } else if (to == Space::Acc || std::ranges::any_of(op.operands, is_dead_end)) {
       throw Error({op.location, concat('`', op.info->name, "` has no form on the chip with these memories"),
                    "only a product writes L0C or reads L0A and L0B; keep this tile in UB"});
-    } else if (feeds_cube && op.kind() == OpKind::Copy && space_of(op.operands[0]) != Space::Mat) {
+    } else if (feeds_cube && op.kind() == OpKind::Copy && memory_of(op.operands[0]) != Space::Mat) {
       builder_.repeat(op, {builder_.copy_to(op.operands[0], Space::Mat)}, op.into);
     } else if (has_table && to == Space::Vec) {
       index_one_by_one(op);
@@ -89,12 +89,12 @@ class Stager {
   }
 
   static bool is_dead_end(const Value* view) {
-    const Space space = space_of(view);
+    const Space space = memory_of(view);
     return !view->type.is_scalar() && (space == Space::Left || space == Space::Right || space == Space::Bias);
   }
 
   Value* in_ub(Value* view) {
-    if (view->type.is_scalar() || space_of(view) == Space::Vec) return view;
+    if (view->type.is_scalar() || memory_of(view) == Space::Vec) return view;
     if (!made_by(view, OpKind::Broadcast)) return builder_.copy_to(view, Space::Vec);
     return builder_.broadcast(in_ub(view->producer->operands[0]), builder_.sizes_of(view));
   }
@@ -107,12 +107,12 @@ class Stager {
     }
     const bool moves = op.kind() == OpKind::Copy || op.kind() == OpKind::AtomicAdd;
     const bool is_scalar = std::ranges::all_of(operands, [](const Value* value) { return value->type.is_scalar(); });
-    if (space_of(op.into) == Space::Vec || (moves && !is_scalar && !repeats(op) && operands != op.operands)) {
+    if (memory_of(op.into) == Space::Vec || (moves && !is_scalar && !repeats(op) && operands != op.operands)) {
       builder_.repeat(op, operands, op.into);
       return;
     }
-    if (op.info->has(kReadsInto) && space_of(op.into) != Space::Global) {
-      throw Error({op.location, concat('`', op.info->name, "` cannot change ", memory_name(space_of(op.into))),
+    if (op.info->has(kReadsInto) && memory_of(op.into) != Space::Global) {
+      throw Error({op.location, concat('`', op.info->name, "` cannot change ", memory_name(memory_of(op.into))),
                    "keep its destination in UB"});
     }
     Value* model = op.into;
@@ -133,7 +133,7 @@ class Stager {
     };
     const size_t axis = op.into->type.rank() == 2 ? axis_of(op) : 1;
     Value* table = as_matrix(gathers ? op.operands[0] : op.into);
-    Value* indices = as_matrix(space_of(op.operands[1]) == Space::Global ? op.operands[1] : in_ub(op.operands[1]));
+    Value* indices = as_matrix(memory_of(op.operands[1]) == Space::Global ? op.operands[1] : in_ub(op.operands[1]));
     Value* plain = as_matrix(gathers ? op.into : in_ub(op.operands[0]));
     const auto combine = gathers ? Combine::Replace : op.choice<Combine>("combine");
     const bool by_rows =

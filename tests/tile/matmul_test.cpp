@@ -170,7 +170,7 @@ TEST(Matmul, SpecialValuesAgree) {
 }
 
 TEST(Matmul, KeepsDenormalOperandsAndProducts) {
-  const std::vector<std::pair<int, int>> exponents = {{-130, 20}, {20, -130}, {-70, -70}};
+  const std::vector<std::pair<int, int>> exponents = {{-130, 20}, {20, -130}, {-70, -70}, {0, 0}};
   for (const auto isa : supported_isas()) {
     for (const auto& [left, right] : exponents) {
       const Array a(BF16, {2, 4});

@@ -1,0 +1,31 @@
+"""How long lowering takes, and how that grows with the length of a kernel."""
+
+from collections.abc import Iterator
+
+from harness import Row, median_seconds, time_limit, time_ratio
+
+from tilewright import _core
+
+TITLE = "Lowering"
+STEP = """
+%top{n} = reduce_max %x {tiles}
+%lower{n} = sub %x, %top{n} {tiles}
+%weights{n} = exp %lower{n} {tiles}
+%product{n} = matmul %weights{n}, %x, false
+add %product{n}, %y into %y {tiles}
+"""
+
+
+def kernel(steps: int, on_tiles: bool) -> _core.Kernel:
+    """Steps of attention, each a task on tiles or a run of ops on whole tensors."""
+    step = f"task {{{{{STEP}}}}}\n" if on_tiles else STEP
+    body = "".join(step.format(n=n, tiles="" if on_tiles else "[tiles = [16, 64]]") for n in range(steps))
+    text = f"tilewright-ir 1\nkernel @steps(%x: global<64x64xf32>, %y: global<64x64xf32>) {{\n{body}}}\n"
+    return _core.parse_kernel(text, "steps.tw")
+
+
+def rows() -> Iterator[Row]:
+    for name, on_tiles in (("tasks on tiles", True), ("whole tensors", False)):
+        short, long = (lambda each=kernel(steps, on_tiles): each.clone().lower("a3") for steps in (20, 200))
+        yield time_limit(f"Lowering 100 ops, {name}", median_seconds(short)[0], 0.1)
+        yield time_ratio(f"Lowering 1000 ops, {name}", long, "100 ops", short, 15)
