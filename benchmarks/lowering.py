@@ -1,6 +1,7 @@
 """How long lowering takes, and how that grows with the length of a kernel."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from harness import Row, median_seconds, time_limit, time_ratio
 
@@ -24,8 +25,12 @@ def kernel(steps: int, on_tiles: bool) -> _core.Kernel:
     return _core.parse_kernel(text, "steps.tw")
 
 
+def lower(original: _core.Kernel) -> None:
+    original.clone().lower("a3")
+
+
 def rows() -> Iterator[Row]:
     for name, on_tiles in (("tasks on tiles", True), ("whole tensors", False)):
-        short, long = (lambda each=kernel(steps, on_tiles): each.clone().lower("a3") for steps in (20, 200))
+        short, long = (partial(lower, kernel(steps, on_tiles)) for steps in (20, 200))
         yield time_limit(f"Lowering 100 ops, {name}", median_seconds(short)[0], 0.1)
         yield time_ratio(f"Lowering 1000 ops, {name}", long, "100 ops", short, 15)

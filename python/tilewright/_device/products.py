@@ -6,19 +6,17 @@ the two more tightly than one step of bf16. So this follows the order that docs/
 
 import torch
 
-_RUN = 256
+# A pass over the result for each step of the depth is too slow for more.
+_MOST_PRODUCTS = 2**26
 
 
 def multiply(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-    """`mm` of host tensors that `can_multiply`. oneDNN adds a run's products in order, where MKL regroups them."""
-    runs = zip(a.detach().split(_RUN, 1), b.detach().mT.split(_RUN, 1), strict=True)
-    products = (torch.nn.functional.linear(*(side.float().to_mkldnn() for side in run)).to_dense() for run in runs)
-    total = next(products)
-    for product in products:
-        total += product
+    """`mm` of host tensors that `can_multiply`. Each product of two halves is exact in fp32."""
+    total = torch.zeros(a.shape[0], b.shape[1], dtype=torch.float32, device="cpu")
+    for column, row in zip(a.detach().mT.float(), b.detach().float(), strict=True):
+        total.addr_(column, row)
     return total.to(a.dtype)
 
 
 def can_multiply(a: torch.Tensor, b: torch.Tensor) -> bool:
-    agree = a.dim() == b.dim() == 2 and a.shape[1] == b.shape[0] and a.numel() * b.numel() > 0
-    return agree and bool(torch.backends.mkldnn.is_available())
+    return a.dim() == b.dim() == 2 and a.shape[1] == b.shape[0] and 0 < a.numel() * b.shape[1] <= _MOST_PRODUCTS
