@@ -23,7 +23,7 @@ def on_ranks(tmp_path):
 
     def serve(work, rank, size, hosts, timeout, pipe):
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-        connect._host = lambda: str(rank * hosts // size)
+        connect.host = lambda: str(rank * hosts // size)
         try:
             dist.init_process_group("hccl", f"file://{tmp_path}/store", timedelta(seconds=timeout), size, rank)
             pipe.send(work(rank))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import uuid
-from pathlib import Path
 from typing import Any
 
 from torch._C._distributed_c10d import PrefixStore, Store
@@ -18,6 +17,7 @@ from tilewright._collectives.group import Group
 from tilewright._collectives.transport import Transport
 from tilewright._collectives.windows import Windows
 from tilewright._errors import user_facing
+from tilewright._ranks.worlds import host
 
 # The default group's, if it is on the heap. Sub-groups share it, so that a deadlock between groups is seen.
 _default_endpoint: Endpoint | None = None
@@ -33,7 +33,7 @@ def create_group(request: Any) -> Group:
     store = PrefixStore(f"hccl/{generation}", request.store)
     is_default = not request.global_ranks_in_group
     in_world = request.global_ranks_in_group or range(size)
-    hosts, keys = zip(*_share(store, "host", me, size, (_host(), uuid.uuid4().hex)), strict=True)
+    hosts, keys = zip(*_share(store, "host", me, size, (host(), uuid.uuid4().hex)), strict=True)
     transport: Transport
     if len(set(hosts)) > 1:
         transport = GlooTransport(store, me, in_world, request.timeout)
@@ -72,9 +72,3 @@ def _share(store: Store, topic: str, me: int, size: int, fact: object) -> list[A
     """Every member's fact."""
     store.set(f"{topic}/{me}", json.dumps(fact))
     return [json.loads(store.get(f"{topic}/{member}")) for member in range(size)]
-
-
-def _host() -> str:
-    """Equal for processes that can share a heap: they need one kernel, one user and two namespaces in common."""
-    namespaces = [os.stat(f"/proc/self/ns/{name}").st_ino for name in ("net", "pid")]
-    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {os.getuid()} {namespaces}"

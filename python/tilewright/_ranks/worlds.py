@@ -31,9 +31,14 @@ def join(label: str, rank: int, ranks: int, heap_bytes: int) -> Rank:
 
 def family() -> str:
     """What the children of one process have in common, on any host."""
+    return f"{host()}/{os.getppid()}"
+
+
+def host() -> str:
+    """What processes that can share a heap have in common."""
     # Containers can share a network and have the same process numbers, or the reverse.
     namespaces = [os.stat(f"/proc/self/ns/{kind}").st_ino for kind in ("pid", "net")]
-    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{namespaces}/{os.getppid()}"
+    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{namespaces}/{os.getuid()}"
 
 
 def join_by_key(key: str, rank: int, ranks: int, heap_bytes: int, ranks_here: int | None = None) -> Rank:
