@@ -40,6 +40,7 @@ struct DeviceFunction {
   const Chip& chip;
   Code code;
   Core core = Core::Vector;
+  std::string guard;  ///< The test under which the present op's instructions run, if any.
   std::unordered_map<const Value*, View> views;
   std::unordered_map<const Value*, Index> scalars;  ///< Of a float, only the text counts.
   std::unordered_map<const Value*, Panels> panels;

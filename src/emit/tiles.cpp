@@ -237,7 +237,8 @@ std::string global_tensor(DeviceFunction& function, const Matrix& matrix, bool b
 void call(DeviceFunction& function, std::string_view name, std::initializer_list<std::string> arguments) {
   std::string list;
   for (const std::string& argument : arguments) list += (list.empty() ? "" : ", ") + argument;
-  function.code.line(concat(name, '(', list, ");"));
+  const std::string test = function.guard.empty() ? "" : "if (" + function.guard + ") ";
+  function.code.line(concat(test, name, '(', list, ");"));
 }
 
 void unless_empty(DeviceFunction& function, std::initializer_list<Index> extents, const std::function<void()>& body) {
@@ -246,9 +247,9 @@ void unless_empty(DeviceFunction& function, std::initializer_list<Index> extents
     if (extent.most < 1) return;
     if (extent.least < 1) test += (test.empty() ? "" : " && ") + extent.text + " > 0";
   }
-  if (!test.empty()) function.code.open("if (" + test + ')');
+  function.guard = test;
   body();
-  if (!test.empty()) function.code.close();
+  function.guard.clear();
 }
 
 }  // namespace tilewright::emit

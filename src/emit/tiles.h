@@ -45,7 +45,7 @@ std::string global_pointer(const DeviceFunction& function, const View& view);
 /// Writes `name(arguments);`.
 void call(DeviceFunction& function, std::string_view name, std::initializer_list<std::string> arguments);
 
-/// Runs `body` under a test that no extent is 0, which instructions do not accept.
+/// Puts each `call` of `body` under a test that no extent is 0, which instructions do not accept.
 void unless_empty(DeviceFunction& function, std::initializer_list<Index> extents, const std::function<void()>& body);
 
 }  // namespace tilewright::emit

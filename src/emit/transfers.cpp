@@ -78,6 +78,7 @@ void pad(DeviceFunction& function, const Op& op) {
   if (may_be_short && !is_vec) {
     code.require(whole.space() == Space::Mat && from.space() == Space::Global,
                  "only a load pads a tile of the cube core");
+    code.require(op.operands[1]->constant == Scalar{}, "a load pads L1 with zeros only");
     code.open(is_short);
     call(function, "TEXPANDS", {cube_tile(function, whole), scalar_text(function, op.operands[1])});
     code.line("pipe_barrier(PIPE_MTE2);");
@@ -91,7 +92,9 @@ void pad(DeviceFunction& function, const Op& op) {
   });
   if (!may_be_short || !is_vec) return;
   // The instruction fills to the end of its tile, so the tile must end where the destination does.
-  code.require(whole.rows().extent.is(1) || whole.offset.is_multiple_of(whole.rows().stride.factor),
+  code.require(whole.rows().extent.is(1) ||
+                   (whole.rows().stride.factor - whole.columns().extent.factor) * bytes_of(whole.dtype) <
+                       function.chip.alignment_bytes,
                "it pads a part of each row of a buffer");
   code.open(is_short);
   code.line("pipe_barrier(PIPE_ALL);");

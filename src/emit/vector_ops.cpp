@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "emit/tiles.h"
+#include "ir/aliasing.h"
 #include "passes/geometry.h"
 
 namespace tilewright::emit {
@@ -87,6 +88,7 @@ class VectorOp {
   void emit() {
     if (op_.kind() == OpKind::Reduce || op_.kind() == OpKind::ArgReduce) return reduce();
     if (op_.kind() == OpKind::PackBits || op_.kind() == OpKind::UnpackBits) return move_bits();
+    if (op_.kind() == OpKind::Gather) return gather();
     code_.require((op_.info->has(kElementwise) && op_.kind() != OpKind::AtomicAdd) || op_.kind() == OpKind::Iota,
                   "no instruction is emitted for it");
     std::vector<Matrix> views = aligned_views(function_, op_);
@@ -277,11 +279,47 @@ class VectorOp {
     return *row;
   }
 
+  [[nodiscard]] bool is_along_rows() const {
+    const int64_t axis = op_.integer("axis");
+    return axis == -1 || axis == op_.operands[0]->type.rank() - 1;
+  }
+
+  /// `TGATHER` counts from the start of its source, so each row takes one.
+  void gather() {
+    std::array views = {matrix_of(function_, op_.into), matrix_of(function_, op_.operands[0]),
+                        matrix_of(function_, op_.operands[1])};
+    auto& [to, from, indices] = views;
+    code_.require(is_along_rows() && bytes_of(to.dtype) % 2 == 0 && bytes_of(indices.dtype) == 4,
+                  "`TGATHER` takes 16 or 32 bits along a row, by 32-bit indices");
+    code_.require(!may_alias(op_.into, op_.operands[0]), "its destination overlaps its source");
+    Index rows = to.rows().valid;
+    for (const Matrix& view : views) {
+      if (!view.rows().extent.is(1)) rows = smaller(rows, view.rows().valid);
+    }
+    to.axes[1].valid = indices.axes[1].valid =
+        code_.bind(smaller(to.columns().valid, indices.columns().valid), "columns");
+    const Index row = rows.is(1) ? 0 : Index::named(code_.fresh("row"), 0);
+    if (!row.known)
+      code_.open(concat("for (int64_t ", row.text, " = 0; ", row.text, " < ", rows.text, "; ++", row.text, ')'));
+    for (Matrix& view : views) {
+      if (!view.rows().extent.is(1)) {
+        code_.require(view.rows().stride.is_multiple_of(function_.chip.alignment_bytes / bytes_of(view.dtype)),
+                      "its rows are not whole blocks of 32 bytes");
+        view.offset = view.offset + (row * view.rows().stride);
+      }
+      view = unrepeated(view, 0);
+    }
+    unless_empty(function_, {views[0].columns().valid}, [&] {
+      call(function_, "TGATHER",
+           {tile(views[0]), tile(views[1]), tile(views[2]), tile(spare(views[2], views[2].dtype, true))});
+    });
+    if (!row.known) code_.close();
+  }
+
   void reduce() {
     Matrix from = matrix_of(function_, op_.operands[0]);
     to_ = matrix_of(function_, op_.into);
-    const int64_t axis = op_.integer("axis");
-    bool along_rows = axis == -1 || axis == op_.operands[0]->type.rank() - 1;
+    bool along_rows = is_along_rows();
     if (from.is_column_major()) {
       from = from.transposed();
       to_ = to_.transposed();

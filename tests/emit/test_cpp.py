@@ -32,7 +32,7 @@ def source(vector="", cube="", chip="a3"):
 
 
 def instructions(text):
-    return re.findall(r"^ *(T[A-Z_]+)[(<]", text, re.MULTILINE)
+    return re.findall(r"^ *(?:if \(.*?\) )?(T[A-Z_]+)[(<]", text, re.MULTILINE)
 
 
 def fixture(name):
@@ -44,7 +44,7 @@ def test_a_short_last_tile_keeps_its_names_lines_and_valid_rows():
     assert instructions(text) == ["TLOAD", "TROWMAX", "TROWEXPANDSUB", "TEXP", "TSTORE"]
     assert "const int64_t source_rows = Min(40 - row, 16);" in text
     assert "VecTile<float, 16, 64> values(source_rows, 64); TASSIGN(values, 0);" in text
-    assert re.search(r"// vector_tail.tw:17\n *TEXP\(values, values\);", text)
+    assert re.search(r"// vector_tail.tw:19\n *TEXP\(values, values\);", text)
 
 
 def test_l1_buffers_taken_in_turn_are_separate_fractal_tiles():
@@ -65,6 +65,7 @@ def test_l1_buffers_taken_in_turn_are_separate_fractal_tiles():
         ("sub %row, %a into %a", "TCOLEXPAND TSUB"),
         ("reduce_sum %a into %row [axis = 0]", "TCOLSUM"),
         ("lt %a, 0.0 into %mask\nselect %mask, 0.0, %a into %b", "TCMPS TEXPANDS TSEL"),
+        ("%i = bitcast %b [dtype = i32]\ngather %a, %i into %b", "TGATHER"),
         ("floor %a into %b", "TCVT"),
         ("%w = slice %x, %n, 0, 16, 64, 16, 64 [bounds = clamp]\npad %w, -inf into %a", "TLOAD TFILLPAD_INPLACE"),
         ("%w = set_valid %a, 0, 64\nexp %w into %b", ""),
