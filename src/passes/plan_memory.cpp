@@ -170,8 +170,11 @@ void align_buffers(Kernel& kernel, const Chip& chip) {
     if (shape.size() < 2 || (shape.back() == 1 && !is_fractal)) continue;
     Shape padded = shape;
     const int64_t per_block = chip.alignment_bytes / bytes_of(buffer->type.dtype);
-    padded.back() = rounded_up(shape.back(), buffer->type.space == Space::Acc ? chip.fractal_rows : per_block);
-    if (is_fractal) padded[shape.size() - 2] = rounded_up(shape[shape.size() - 2], chip.fractal_rows);
+    const bool is_turned = buffer->type.space == Space::Right;  // Its fractals hold their blocks down the columns.
+    const bool has_wide_fractals = is_turned || buffer->type.space == Space::Acc;
+    padded.back() = rounded_up(shape.back(), has_wide_fractals ? chip.fractal_rows : per_block);
+    int64_t& rows = padded[shape.size() - 2];
+    if (is_fractal) rows = rounded_up(rows, is_turned ? per_block : chip.fractal_rows);
     if (padded == shape || is_read_densely(buffer, users)) continue;
     builder.move_after(op);
     resize(builder, *op, padded);

@@ -153,3 +153,12 @@ def test_hostile_names_compile_and_scalar_code_computes_what_the_engine_does(tmp
     )
     subprocess.run(["c++", "main.cpp", "-o", "main"], cwd=tmp_path, check=True)
     assert [int(each) for each in subprocess.check_output(tmp_path / "main").split()] == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "sums", "tile"), [("f32", "f32", "RightTile<float, 8, 16>"), ("i8", "i32", "RightTile<int8_t, 32, 16>")]
+)
+def test_a_tiny_product_gets_whole_fractals(dtype, sums, tile):
+    product = kernel("matmul %a, %a, false into %c", f"%a: global<2x2x{dtype}>, %c: global<2x2x{sums}>")
+    product.lower("a3")
+    assert tile in product.emit_cpp("a3")[0]
