@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "numeric/fault.h"
@@ -16,9 +17,14 @@ constexpr int64_t kStripBytes = 8 << 10;
 // What a thread takes at a time, and also the strip of a lone op, which has nothing to keep in cache.
 constexpr int64_t kBatchBytes = 256 << 10;
 constexpr int64_t kMinChainBytes = 32 << 10;
+// A smaller buffer is likely to be in cache already.
+constexpr int64_t kMinStreamedBytes = 2 << 20;
+constexpr uintptr_t kLineBytes = 64;
 
 /// An op with its whole operands. The last of `views` is what it writes.
 struct Stage {
+  Stage() {}  // NOLINT(*-equals-default): a defaulted one would zero all the views first.
+
   const TileOp* op = nullptr;
   size_t inputs = 0;
   bool elementwise = false;
@@ -53,10 +59,22 @@ bool keep_to_the_same_rows(const View& first, const View& second, int row_axes) 
   return true;
 }
 
+/// A view that the strips go through in the order of its addresses.
+struct Stream {
+  const View* view;
+  uintptr_t strip_bytes;
+  uintptr_t lines_per_stage;
+};
+
+/// One strip of each view of a stage.
+using Parts = std::array<Tile, kMaxInputs + 1>;
+
 class StripRun {
  public:
   StripRun(const Chain& chain, Core& core, Host& host)
-      : chain_(chain), core_(core), host_(host), stages_(chain.links.size()) {}
+      : chain_(chain), core_(core), host_(host), stages_(chain.links.size()) {
+    accesses_.reserve(2 * stages_.size());
+  }
 
   bool prepare() {
     try {
@@ -69,6 +87,7 @@ class StripRun {
       return false;
     }
     choose_strips();
+    find_streams();
     return true;
   }
 
@@ -189,11 +208,61 @@ class StripRun {
     strip_bytes_ = (rows_per_strip_ * widest + kAlignment - 1) / kAlignment * kAlignment;
   }
 
+  void find_streams() {
+    if (stages_.size() == 1 || strip_bytes_ > kStripBytes) return;
+    for (const Access& access : accesses_) {
+      const View& view = *access.view;
+      const auto same = [&](const Stream& known) { return known.view->data == view.data; };
+      if (view.rank != rows().rank || view.buffer->bytes < kMinStreamedBytes || std::ranges::any_of(streams_, same))
+        continue;
+      const int64_t bytes = row_bytes(view, split_ + 1);
+      if (view.shape[split_] > 1 && view.stride_elems[split_] * bytes_of(view.dtype) == bytes) {
+        const auto strip = static_cast<uintptr_t>(bytes * rows_per_strip_);
+        streams_.push_back({&view, strip, (strip / kLineBytes / stages_.size()) + 1});
+      }
+    }
+  }
+
+  /// How far into a view the strip that begins at these rows lies.
+  [[nodiscard]] int64_t offset_of(const Tile& tile, const Extents& start) const {
+    const int missing = rows().rank - tile.rank;
+    int64_t elements = 0;
+    for (int axis = 0; axis + missing <= split_; ++axis) {
+      if (tile.shape[axis] > 1) elements += start[axis + missing] * tile.stride_elems[axis];
+    }
+    return elements * bytes_of(tile.dtype);
+  }
+
+  /// Only the first and last ops of a chain touch main memory, so it would idle during the others. Each op therefore
+  /// asks for its share of the next strip. After the last strip, that is likely where the next task begins.
+  /// Unless this is inlined, GCC takes it to have no effect and drops the call.
+  [[gnu::always_inline]] void prefetch(const Extents& start, size_t stage) const {
+    for (const auto& [view, bytes, lines_per_stage] : streams_) {
+      const uintptr_t next = reinterpret_cast<uintptr_t>(view->data + offset_of(*view, start)) + bytes;
+      for (uintptr_t line = stage * lines_per_stage; line < (stage + 1) * lines_per_stage; ++line) {
+        __builtin_prefetch(reinterpret_cast<const void*>(next + (line * kLineBytes)), 0, 2);  // NOLINT(*-int-to-ptr)
+      }
+    }
+  }
+
+  /// Gives each view of each op the shape of a strip.
+  void cut(Parts* parts, int64_t height, std::byte* slots) const {
+    for (const Stage& stage : stages_) {
+      for (size_t k = 0; k <= stage.inputs; ++k) {
+        Tile& part = *new (&(*parts)[k]) Tile(stage.views[k]);
+        if (stage.slots[k] >= 0) part.data = slots + (stage.slots[k] * strip_bytes_);
+        for (int axis = 0; axis <= split_; ++axis) {
+          narrow(part, axis - (rows().rank - part.rank), 0, axis == split_ ? height : 1);
+        }
+      }
+      ++parts;
+    }
+  }
+
   void run_strips(int64_t first, int64_t last) const {
     const Scratch slots(static_cast<size_t>(chain_.slots * strip_bytes_));
-    std::array<Tile, kMaxInputs + 1> parts;
-    std::array<const Tile*, kMaxInputs> inputs{};
-    for (size_t k = 0; k < kMaxInputs; ++k) inputs[k] = &parts[k];
+    const Scratch all_parts(stages_.size() * sizeof(Parts));
+    int64_t cut_height = 0;
     for (int64_t strip = first; strip < last; ++strip) {
       Extents start;
       start[split_] = strip % strips_per_line_ * rows_per_strip_;
@@ -203,15 +272,16 @@ class StripRun {
         line /= rows().valid[axis];
       }
       const int64_t height = std::min(rows_per_strip_, rows().valid[split_] - start[split_]);
-      for (const Stage& stage : stages_) {
+      if (std::exchange(cut_height, height) != height) cut(all_parts.as<Parts>(), height, slots.data());
+      for (size_t i = 0; i < stages_.size(); ++i) {
+        const Stage& stage = stages_[i];
+        Parts& parts = all_parts.as<Parts>()[i];
+        std::array<const Tile*, kMaxInputs + 1> inputs{};
         for (size_t k = 0; k <= stage.inputs; ++k) {
-          Tile& part = parts[k] = stage.views[k];
-          const int slot = stage.slots[k];
-          if (slot >= 0) part.data = slots.data() + (slot * strip_bytes_);
-          for (int axis = 0; axis <= split_; ++axis) {
-            narrow(part, axis - (rows().rank - part.rank), slot >= 0 ? 0 : start[axis], axis == split_ ? height : 1);
-          }
+          if (stage.slots[k] < 0) parts[k].data = stage.views[k].data + offset_of(stage.views[k], start);
+          inputs[k] = &parts[k];
         }
+        prefetch(start, i);
         stage.op->run({inputs.data(), stage.inputs}, parts[stage.inputs]);
       }
     }
@@ -222,6 +292,7 @@ class StripRun {
   Host& host_;
   std::vector<Stage> stages_;
   std::vector<Access> accesses_;
+  std::vector<Stream> streams_;
   int split_ = 0;
   int64_t rows_per_strip_ = 1;
   int64_t strips_per_line_ = 1;
