@@ -131,6 +131,13 @@ Shape strides_of(const Value* view) {
   return strides;
 }
 
+bool is_transposed(const Value* view) {
+  const Shape& shape = view->type.shape;
+  if (shape.size() != 2 || shape[0] == 1 || shape[1] == 1) return false;
+  const Shape strides = strides_of(view);
+  return strides[0] == 1 && strides[1] != 0 && strides[1] != 1;
+}
+
 bool padding_is_seen(const Value* view, const std::vector<std::vector<Op*>>& users) {
   for (std::vector pending = {view}; !pending.empty();) {
     const Value* next = pending.back();

@@ -30,6 +30,9 @@ bool keeps_axes(const Op& op);
 /// In elements, with `kDynamic` where unknown. Parameters count as row-major.
 Shape strides_of(const Value* view);
 
+/// Whether a matrix surely lies column by column, as the transpose of a row-major one does.
+bool is_transposed(const Value* view);
+
 /// Whether some user of the view may read outside its valid box. `users` is from `users_by_value`.
 bool padding_is_seen(const Value* view, const std::vector<std::vector<Op*>>& users);
 

@@ -26,8 +26,8 @@ class GroupWriter {
   void write(const Op& op, Value* home, bool pads, bool feeds_group) {
     builder_.location = op.location;
     const size_t written = op.operands.size();
-    std::vector<Value*> operands;
-    for (size_t i = 0; i < written; ++i) operands.push_back(read(op, i));
+    std::vector<Value*> operands(written);
+    for (size_t i = 0; i < written; ++i) operands[i] = read(op, i);
     if (op.kind() == OpKind::Iota) {
       Value* skipped = builder_.scalar(offsets_.back(), operands[0]->type.dtype);
       operands[0] = builder_.emit("add", {operands[0], builder_.emit("mul", {skipped, operands[1]})});

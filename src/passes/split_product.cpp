@@ -86,12 +86,8 @@ void multiply_pieces(ViewBuilder& builder, const Op& matmul, const Piece& piece,
   const auto bring = [&](Value* view, size_t rows, size_t columns, Space space) {
     if (view->type.space == space) return cut(view, rows, columns);
     // Only the way to L0 transposes, so L1 holds a piece as it lies in memory.
-    const Shape strides = strides_of(view);
-    if (space != Space::Mat || strides[0] != 1 || strides[1] == 1)
-      return builder.copy_to(cut(view, rows, columns), space);
-    const Attributes turned = {{"axes", Shape{1, 0}}};
-    Value* stored = builder.copy_to(builder.emit("permute", {cut(view, rows, columns)}, turned), space);
-    return builder.emit("permute", {stored}, turned);
+    if (space != Space::Mat || !is_transposed(view)) return builder.copy_to(cut(view, rows, columns), space);
+    return builder.transposed(builder.copy_to(builder.transposed(cut(view, rows, columns)), space));
   };
   Value* left = bring(a, 0, 1, spaces[0]);
   Value* right = bring(b, 1, 2, spaces[1]);

@@ -55,11 +55,21 @@ class Stager {
       return is_authored || (has_path && suits_fixpipe(op, chip_));
     }
     if (op.kind() == OpKind::Cast || op.kind() == OpKind::Map) return false;
+    if (!is_authored && (turns_on_load(op) || turns_on_store(op))) return false;
     if (op.kind() == OpKind::Pad) return from == Space::Global && (to == Space::Vec || to == Space::Mat);
     if (repeats(op) && from != Space::Bias && to != Space::Mat) return false;
     if (op.kind() == OpKind::AtomicAdd) return from == Space::Vec && to == Space::Global;
     const bool hands_over = (from == Space::Vec && to == Space::Mat) || (from == Space::Mat && to == Space::Vec);
     return hands_over || chip_.pipe_between(from, to).has_value();
+  }
+
+  /// Transfers between global memory and UB move rows, so it is the vector unit that transposes.
+  static bool is_turned_tensor(const Value* view) { return memory_of(view) == Space::Global && is_transposed(view); }
+  static bool turns_on_load(const Op& op) {
+    return memory_of(op.into) == Space::Vec && is_turned_tensor(op.operands[0]);
+  }
+  static bool turns_on_store(const Op& op) {
+    return memory_of(op.operands[0]) == Space::Vec && is_turned_tensor(op.into);
   }
 
   /// Whether a transfer would have to repeat its source.
@@ -74,15 +84,21 @@ class Stager {
     const bool has_table = op.kind() == OpKind::Gather && memory_of(op.operands[0]) == Space::Global &&
                            !(bytes_of(op.operands[0]->type) >= 0 && bytes_of(op.operands[0]->type) <= kTableBytes);
     const bool feeds_cube = to == Space::Left || to == Space::Right || to == Space::Bias;
-    if (op.kind() == OpKind::Scatter && to == Space::Global) {
+    const bool moves =
+        (op.kind() == OpKind::Copy || op.kind() == OpKind::AtomicAdd) && can_transfer(op) && !repeats(op);
+    if ((op.kind() == OpKind::Scatter && to == Space::Global) || (has_table && to == Space::Vec)) {
       index_one_by_one(op);
+    } else if (moves && turns_on_load(op)) {
+      builder_.repeat(op, {builder_.transposed(builder_.copy_to(builder_.transposed(op.operands[0]), Space::Vec))},
+                      op.into);
+    } else if (moves && turns_on_store(op)) {
+      builder_.repeat(op, {builder_.copy_to(builder_.transposed(op.operands[0]), Space::Vec)},
+                      builder_.transposed(op.into));
     } else if (to == Space::Acc || std::ranges::any_of(op.operands, is_dead_end)) {
       throw Error({op.location, concat('`', op.info->name, "` has no form on the chip with these memories"),
                    "only a product writes L0C or reads L0A and L0B; keep this tile in UB"});
     } else if (feeds_cube && op.kind() == OpKind::Copy && memory_of(op.operands[0]) != Space::Mat) {
       builder_.repeat(op, {builder_.copy_to(op.operands[0], Space::Mat)}, op.into);
-    } else if (has_table && to == Space::Vec) {
-      index_one_by_one(op);
     } else {
       through_ub(op, has_table);
     }

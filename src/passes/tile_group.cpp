@@ -158,10 +158,12 @@ bool TileGroup::takes_all(const Op& op, size_t operand, size_t axis) const {
 }
 
 int64_t TileGroup::tile_bytes(const Op& op, size_t operand, const Chip& chip) const {
-  const Type& type = (operand < op.operands.size() ? op.operands[operand] : written_by(op))->type;
+  const Value* view = operand < op.operands.size() ? op.operands[operand] : written_by(op);
+  const Type& type = view->type;
   // A narrow dtype may have to pass through f32.
   const bool is_native = bytes_of(type.dtype) >= 4 || type.dtype == DType::F16 || type.dtype == DType::Bool;
   int64_t bytes = bytes_of(type.dtype) + (is_native ? 0 : 4);
+  if (strides_of(view).back() > 1) bytes *= 2;  // It is loaded as it lies, and then transposed.
   for (size_t i = kept_.size(); i-- > 0;) {
     const size_t from_end = frame_.size() - kept_[i];
     if (from_end > type.shape.size()) continue;

@@ -37,6 +37,7 @@ class ViewBuilder : public Builder {
   Value* with_valid(Value* view, const Sizes& valid) { return cut("set_valid", view, {valid}); }
   Value* reshaped(Value* view, const Sizes& sizes) { return cut("reshape", view, {sizes}); }
   Value* broadcast(Value* view, const Sizes& sizes) { return cut("broadcast", view, {sizes}); }
+  Value* transposed(Value* matrix) { return cut("permute", matrix, {}, {{"axes", Shape{1, 0}}}); }
   Value* window(Value* view, const Sizes& offsets, const Sizes& sizes, std::string_view bounds = "clamp");
 
   /// Another op of the same row and attributes.

@@ -91,6 +91,12 @@ def test_a_product_too_large_for_l0c_feeds_the_next_through_l1():
     assert not buffers(text, "vec")
 
 
+def test_a_transpose_is_done_in_ub():
+    body = "%turned = permute %x [axes = [1, 0]]\ncopy %turned into %y [tiles = [16, 32]]"
+    text = lowered("%x: global<40x24xf32>, %y: global<24x40xf32>", body)
+    assert "vec<16x32xf32> = permute" in text
+
+
 def test_a_carried_sum_stays_in_l0c_and_a_pipeline_takes_its_buffers_in_turn():
     text = lowered(
         "%a: global<16x80xf32>, %b: global<80x16xf32>, %out: global<16x16xf32>",

@@ -30,7 +30,10 @@ class Writer:
 
     def window(self, shape, ragged=False):
         offsets = [self.pick([0, 3, SIDE - size + (size // 3 if ragged else 0)]) for size in shape]
-        return emit("slice", self.pick(self.parameters), offsets, shape, shape, bounds="clamp")
+        tensor = self.pick(self.parameters)
+        if self.random.random() < 0.15:
+            tensor = emit("permute", tensor, axes=[1, 0])
+        return emit("slice", tensor, offsets, shape, shape, bounds="clamp")
 
     def load(self, shape):
         return self.compute("copy", self.window(shape, ragged=self.random.random() < 0.3))
