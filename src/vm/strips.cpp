@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory_resource>
 #include <utility>
 #include <vector>
 
@@ -20,6 +21,8 @@ constexpr int64_t kMinChainBytes = 32 << 10;
 // A smaller buffer is likely to be in cache already.
 constexpr int64_t kMinStreamedBytes = 2 << 20;
 constexpr uintptr_t kLineBytes = 64;
+// Holds the plan of the longest chain, so that running one allocates nothing.
+constexpr size_t kPlanBytes = 128 << 10;
 
 /// An op with its whole operands. The last of `views` is what it writes.
 struct Stage {
@@ -72,7 +75,7 @@ using Parts = std::array<Tile, kMaxInputs + 1>;
 class StripRun {
  public:
   StripRun(const Chain& chain, Core& core, Host& host)
-      : chain_(chain), core_(core), host_(host), stages_(chain.links.size()) {
+      : chain_(chain), core_(core), host_(host), stages_(chain.links.size(), &memory_) {
     accesses_.reserve(2 * stages_.size());
   }
 
@@ -290,9 +293,11 @@ class StripRun {
   const Chain& chain_;
   Core& core_;
   Host& host_;
-  std::vector<Stage> stages_;
-  std::vector<Access> accesses_;
-  std::vector<Stream> streams_;
+  Scratch scratch_{kPlanBytes};
+  std::pmr::monotonic_buffer_resource memory_{scratch_.data(), kPlanBytes};
+  std::pmr::vector<Stage> stages_;
+  std::pmr::vector<Access> accesses_{&memory_};
+  std::pmr::vector<Stream> streams_{&memory_};
   int split_ = 0;
   int64_t rows_per_strip_ = 1;
   int64_t strips_per_line_ = 1;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -198,7 +199,7 @@ class Statements(Expressions):
         iterable = self.evaluate(node.iter)
         self.stamp(node.iter)
         if not isinstance(iterable, Loop):
-            return self._unroll(node, (self._declare(node.target, item) for item in self.unrolled(iterable)))
+            return self._unroll(node, map(functools.partial(self._declare, node.target), self.unrolled(iterable)))
 
         def body(target: Any) -> None:
             with self._iteration(node):
