@@ -8,6 +8,7 @@ import torch
 
 # A pass over the result for each step of the depth is too slow for more.
 _MOST_PRODUCTS = 2**26
+_MOST_STEPS = 8192
 
 
 def multiply(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
@@ -19,4 +20,5 @@ def multiply(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
 
 
 def can_multiply(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return a.dim() == b.dim() == 2 and a.shape[1] == b.shape[0] and 0 < a.numel() * b.shape[1] <= _MOST_PRODUCTS
+    agree = a.dim() == b.dim() == 2 and a.shape[1] == b.shape[0]
+    return agree and a.shape[1] <= _MOST_STEPS and 0 < a.numel() * b.shape[1] <= _MOST_PRODUCTS
