@@ -18,7 +18,7 @@ CPP_LAYERS = {
     "tile": {"numeric", "ir", "reference", "simd"},
     "ranks": {"numeric", "ir", "tile"},
     "vm": {"numeric", "ir", "simd", "tile", "ranks"},
-    "check": {"numeric", "ir", "tile", "ranks", "vm"},
+    "check": {"numeric", "ir", "passes", "tile", "ranks", "vm"},
 }
 # For each package, those that it must not use.
 PYTHON_BANS = {

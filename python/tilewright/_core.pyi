@@ -248,6 +248,33 @@ class Executable:
         rank: Rank | None = None,
     ) -> None: ...
 
+class Observed:
+    """A kernel with the flags that its dialect adds, ready to be checked or shuffled on the calling thread."""
+
+    def __init__(self, kernel: Kernel, chip: str, isa: str) -> None: ...
+    def check(
+        self,
+        arguments: Sequence[Array | bool | int | float],
+        poison: bool,
+        print: Callable[[str], object],
+        rank: Rank | None,
+        report: Callable[[Any, Any], object],
+        undefined: Sequence[int],
+        scratch: Sequence[int],
+        keeps_scratch: bool,
+        finds_nan: bool,
+    ) -> None:
+        """Runs it, and then calls `report` with the severity and a `KernelError` for each finding."""
+
+    def shuffle(
+        self,
+        arguments: Sequence[Array | bool | int | float],
+        poison: bool,
+        print: Callable[[str], object],
+        rank: Rank | None,
+        seed: int,
+    ) -> None: ...
+
 class OpInfo:
     @property
     def name(self) -> str: ...

@@ -37,6 +37,7 @@ class KernelError(RuntimeError):
         self._notes = list(notes)
         # The kind of finding that `check` makes of it, if any.
         self._kind = kind
+        self._is_reported = False
 
     @property
     def file(self) -> str | None:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from tilewright import _core, _lowering, _settings
+from tilewright._check import sessions
 from tilewright._device import capture
 from tilewright._errors import KernelError
 from tilewright._ranks import binding
@@ -84,11 +86,27 @@ def empty(shape: Sequence[int], dtype: str, like: Any = None) -> Any:
     return result
 
 
+@dataclass(frozen=True)
+class Contract:
+    """What the vendor's launcher and target promise a kernel, which only the checker needs."""
+
+    undefined: Sequence[int] = ()
+    """The positions of the arguments that hold nothing when a launch begins."""
+    scratch: Sequence[int] = ()
+    """Those whose contents do not matter when it ends."""
+    keeps_scratch: bool = False
+    """Whether buffers must stay below the scratch that PTO-ISA keeps in UB."""
+    has_authored_tiles: bool = False
+    """Whether the author chose each tile but not its address, so that lowering's count of live bytes is theirs."""
+
+
 class Program:
     """A finished kernel, ready to launch. `chip` is the script's platform, or None for our own work."""
 
-    def __init__(self, kernel: _core.Kernel, chip: str | None = None) -> None:
+    def __init__(self, kernel: _core.Kernel, chip: str | None = None, contract: Contract | None = None) -> None:
         self.kernel = kernel
+        self._contract = contract or Contract()
+        self._observed: dict[tuple[str, str, bool], _core.Observed] = {}
         self._chip = chip
         self._lowered: dict[str, _core.Kernel | KernelError] = {}
         self._executables: dict[tuple[str, str | None], _core.Executable] = {}
@@ -127,7 +145,44 @@ class Program:
         if chip:
             stage = self.lowered(chip)
             _lowering.count_launch(self.kernel.name, stage if isinstance(stage, KernelError) else None)
+        if self.chip and (settings.check or settings.shuffle is not None):
+            self._observe(self.chip, arguments, rank)
+            return
         self._executable(settings.isa, chip).run(arguments, settings.threads, settings.poison, _write, rank)
+
+    def _observe(self, chip: str, arguments: Sequence[Argument], rank: _core.Rank | None) -> None:
+        """Checks or shuffles a launch of the kernel as its author wrote it, unless the final stage is asked for."""
+        settings = _settings.current()
+        key = (settings.isa, chip, settings.lowered)
+        if key not in self._observed:
+            stage = self.lowered(chip) if settings.lowered else None
+            kernel = stage if isinstance(stage, _core.Kernel) else self.kernel
+            self._observed[key] = _core.Observed(kernel, chip, settings.isa)
+            sessions.count_kernel(self.kernel.name)
+        if not settings.check:
+            self._observed[key].shuffle(arguments, settings.poison, _write, rank, settings.shuffle or 0)
+            return
+        contract = self._contract
+        refusal = self.lowered(chip) if contract.has_authored_tiles else None
+        if isinstance(refusal, KernelError) and refusal._kind == "overflow":
+            sessions.report("error", refusal)
+        # A peer may be the one that fills an output.
+        undefined = contract.undefined if rank is None else ()
+        try:
+            self._observed[key].check(
+                arguments,
+                settings.poison,
+                _write,
+                rank,
+                sessions.report,
+                undefined,
+                contract.scratch,
+                contract.keeps_scratch,
+                settings.nan,
+            )
+        except KernelError as error:
+            error._is_reported = True
+            raise
 
     def _executable(self, isa: str, chip: str | None) -> _core.Executable:
         """Runs the final stage for `chip` if there is one, and else the kernel made quick."""

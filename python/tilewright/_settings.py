@@ -15,6 +15,9 @@ MULTI_HOST_VARIABLE = "TILEWRIGHT_MULTI_HOST"
 LOWERED_VARIABLE = "TILEWRIGHT_LOWERED"
 DUMP_PASSES_VARIABLE = "TILEWRIGHT_DUMP_PASSES"
 EMIT_VARIABLE = "_TILEWRIGHT_EMIT"
+FINDINGS_VARIABLE = "TILEWRIGHT_FINDINGS"
+NAN_VARIABLE = "TILEWRIGHT_NAN"
+SHUFFLE_VARIABLE = "TILEWRIGHT_SHUFFLE"
 CHIPS = ("a2", "a3", "a5")
 DEFAULT_CHIP = "a3"
 MAX_THREADS = 1024
@@ -40,6 +43,14 @@ class Settings:
     """Whether lowering writes the IR to stderr after each pass."""
     emit: str = ""
     """Under `tilewright emit`, the format and the spool directory, joined by a colon."""
+    check: bool = False
+    """Whether launches are checked."""
+    nan: bool = False
+    """Whether a check also looks for the first NaN or infinity."""
+    findings_directory: str = ""
+    """Where `tilewright check` gathers the findings of each process."""
+    shuffle: int | None = None
+    """The seed by which the work of pipes, cores and tasks is put off and reordered."""
 
 
 _current: Settings | None = None
@@ -74,6 +85,8 @@ def from_environment() -> Settings:
     chip = os.environ.get(CHIP_VARIABLE, "")
     if chip and chip not in CHIPS:
         raise ValueError(f"{CHIP_VARIABLE} must be one of {', '.join(CHIPS)}, not {chip!r}")
+    findings_directory = os.environ.get(FINDINGS_VARIABLE, "")
+    shuffle = os.environ.get(SHUFFLE_VARIABLE)
     return Settings(
         threads=parse_threads(threads, THREADS_VARIABLE) if threads else len(os.sched_getaffinity(0)),
         poison=_switch(POISON_VARIABLE),
@@ -84,6 +97,10 @@ def from_environment() -> Settings:
         lowered=_switch(LOWERED_VARIABLE),
         dump_passes=_switch(DUMP_PASSES_VARIABLE),
         emit=os.environ.get(EMIT_VARIABLE, ""),
+        check=bool(findings_directory),
+        nan=_switch(NAN_VARIABLE),
+        findings_directory=findings_directory,
+        shuffle=parse_seed(shuffle, SHUFFLE_VARIABLE) if shuffle else None,
     )
 
 
@@ -98,4 +115,10 @@ def parse_threads(text: str, source: str) -> int:
     """Reads a thread count. `source` names the option or variable in the error."""
     if not (text.isdecimal() and 1 <= int(text) <= MAX_THREADS):
         raise ValueError(f"{source} must be a whole number from 1 to {MAX_THREADS}, not {text!r}")
+    return int(text)
+
+
+def parse_seed(text: str, source: str) -> int:
+    if not (text.isdecimal() and int(text) < 2**64):
+        raise ValueError(f"{source} must be a whole number from 0 to 2**64 - 1, not {text!r}")
     return int(text)

@@ -18,7 +18,7 @@ def hook_main_thread() -> None:
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         if _is_kernel_error(error):
-            sys.stderr.write(_format(error, trace))
+            _show(error, trace)
         else:
             previous(kind, error, trace)
 
@@ -33,7 +33,7 @@ def hook_other_threads() -> None:
     def report(failure: ExceptHookArgs) -> None:
         if failure.exc_value and failure.thread and _is_kernel_error(failure.exc_value):
             heading = f"Exception in thread {failure.thread.name}:\n"
-            sys.stderr.write(heading + _format(failure.exc_value, failure.exc_traceback))
+            _show(failure.exc_value, failure.exc_traceback, heading)
         else:
             previous(failure)
 
@@ -44,6 +44,15 @@ def _is_kernel_error(error: BaseException) -> bool:
     # None can exist before its module has loaded, and loading that here would load the core.
     errors = sys.modules.get("tilewright._errors")
     return errors is not None and isinstance(error, errors.KernelError)
+
+
+def _show(error: BaseException, trace: TracebackType | None, heading: str = "") -> None:
+    from tilewright._check import sessions
+    from tilewright._errors import KernelError
+
+    assert isinstance(error, KernelError)
+    sys.stderr.write(heading + _format(error, trace))
+    sessions.report_failure(error)
 
 
 def _format(error: BaseException, trace: TracebackType | None) -> str:

@@ -7,6 +7,11 @@
 
 #include "ir/ir.h"
 
+namespace tilewright {
+class Executable;
+struct RunOptions;
+}  // namespace tilewright
+
 namespace tilewright::bindings {
 
 namespace nb = nanobind;
@@ -27,6 +32,12 @@ DType parse_dtype(std::string_view name);
 /// Takes the GIL and runs Python's signal handlers. Throws what they raise, such as KeyboardInterrupt.
 void check_signals();
 
+/// The `KernelError` that says the same.
+nb::object kernel_error(const Diagnostic& diagnostic);
+
+/// Runs a kernel on Python's arguments, without the GIL. It sets the `print` and `poll` of the options.
+void launch(const Executable& executable, nb::handle arguments, RunOptions options, nb::handle print);
+
 // Each adds one area to the module. A class comes before the areas that add methods to it.
 void bind_diagnostics(nb::module_& module);
 nb::class_<KernelHandle> bind_ir(nb::module_& module);
@@ -36,5 +47,6 @@ void bind_text(nb::module_& module, nb::class_<KernelHandle>& kernel);
 void bind_emit(nb::module_& module, nb::class_<KernelHandle>& kernel);
 void bind_ranks(nb::module_& module);
 void bind_engine(nb::module_& module);
+void bind_check(nb::module_& module);
 
 }  // namespace tilewright::bindings

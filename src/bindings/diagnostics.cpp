@@ -28,16 +28,19 @@ nb::object text_of(const std::string& text) {
 }
 
 void raise_kernel_error(const Diagnostic& diagnostic) {
+  const nb::object error = kernel_error(diagnostic);
+  PyErr_SetObject(error.type().ptr(), error.ptr());
+}
+
+}  // namespace
+
+nb::object kernel_error(const Diagnostic& diagnostic) {
   nb::list notes;
   for (const Note& note : diagnostic.notes) notes.append(nb::make_tuple(note.location, text_of(note.message)));
   const nb::object type = nb::module_::import_("tilewright._errors").attr("KernelError");
   const nb::object location = diagnostic.location.file.empty() ? nb::none() : nb::cast(diagnostic.location);
-  PyErr_SetObject(
-      type.ptr(),
-      type(text_of(diagnostic.message), text_of(diagnostic.hint), location, notes, name_of(diagnostic.defect)).ptr());
+  return type(text_of(diagnostic.message), text_of(diagnostic.hint), location, notes, name_of(diagnostic.defect));
 }
-
-}  // namespace
 
 void check_signals() {
   const nb::gil_scoped_acquire gil;

@@ -120,28 +120,26 @@ Argument argument_from(const Executable& executable, size_t index, nb::handle gi
 
 void run(const Executable& executable, nb::handle given, int threads, bool poison, nb::handle print,
          ranks::Rank* rank) {
-  // Holding the arrays here keeps their memory alive whatever other threads do meanwhile.
-  const nb::tuple held(given);
-  std::vector<Argument> arguments;
-  arguments.reserve(held.size());
-  for (const nb::handle each : held) arguments.push_back(argument_from(executable, arguments.size(), each));
-  ProgressDisplay display;
-  const RunOptions options{
-      .threads = threads,
-      .poison = poison,
-      .print =
-          [print](std::string_view text) {
-            const nb::gil_scoped_acquire gil;
-            print(nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
-          },
-      .poll = [&display](const Progress& progress) { display.poll(progress); },
-      .rank = rank,
-  };
-  const nb::gil_scoped_release released;
-  executable.run(arguments, options);
+  launch(executable, given, {.threads = threads, .poison = poison, .rank = rank}, print);
 }
 
 }  // namespace
+
+void launch(const Executable& executable, nb::handle arguments, RunOptions options, nb::handle print) {
+  // Holding the arrays here keeps their memory alive whatever other threads do meanwhile.
+  const nb::tuple held(arguments);
+  std::vector<Argument> given;
+  given.reserve(held.size());
+  for (const nb::handle each : held) given.push_back(argument_from(executable, given.size(), each));
+  ProgressDisplay display;
+  options.print = [print](std::string_view text) {
+    const nb::gil_scoped_acquire gil;
+    print(nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
+  };
+  options.poll = [&display](const Progress& progress) { display.poll(progress); };
+  const nb::gil_scoped_release released;
+  executable.run(given, options);
+}
 
 void bind_engine(nb::module_& module) {
   nb::class_<Array>(module, "Array")

@@ -12,4 +12,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_emit(module, kernel);
   bind_ranks(module);
   bind_engine(module);
+  bind_check(module);
 }

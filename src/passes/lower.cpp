@@ -5,6 +5,7 @@
 #include "passes/form_cores.h"
 #include "passes/geometry.h"
 #include "passes/give_buffers.h"
+#include "passes/insert_sync.h"
 #include "passes/legalise_types.h"
 #include "passes/plan_memory.h"
 #include "passes/resolve_variables.h"
@@ -38,6 +39,7 @@ void lower(Kernel& kernel, const Chip& chip, const LowerOptions& options) {
   run("align-buffers", align_buffers, chip);
   run("multiply-buffers", multiply_buffers, chip);
   run("plan-memory", plan_memory, chip);  // Before synchronisation: reusing an address adds hazards.
+  run("insert-sync", insert_sync, chip);
   verify_lowered(kernel, chip);
 }
 

@@ -24,10 +24,11 @@ void Doorbell::ring() {
   }
 }
 
-void Board::give_verdict(const std::string& message, const std::string& hint) {
+void Board::give_verdict(const std::string& message, const std::string& hint, Defect its_defect) {
   if (verdict_claimed.exchange(true)) return;
   verdict.assign(message);
   remedy.assign(hint);
+  defect = its_defect;
   verdict_given = true;
   ring_all();
 }
@@ -39,7 +40,7 @@ void Board::condemn(const std::string& message, const std::string& hint) {
 }
 
 void Board::check_verdict() const {
-  if (verdict_given) throw Fault(std::string(verdict.view()), std::string(remedy.view()));
+  if (verdict_given) throw Fault(std::string(verdict.view()), std::string(remedy.view()), defect);
 }
 
 void Board::ring_all() {

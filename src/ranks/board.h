@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "numeric/defect.h"
+
 namespace tilewright::ranks {
 
 inline constexpr int kMaxRanks = 256;
@@ -72,10 +74,11 @@ struct Board {
   std::atomic<bool> verdict_given;
   Text<16384> verdict;
   Text<256> remedy;
+  Defect defect;
   std::array<Seat, kMaxRanks> seats;
 
   /// Records a verdict unless there is one, and wakes every rank.
-  void give_verdict(const std::string& message, const std::string& hint);
+  void give_verdict(const std::string& message, const std::string& hint, Defect its_defect = Defect::None);
   /// The same, and then throws the verdict as `Fault`.
   [[noreturn]] void condemn(const std::string& message, const std::string& hint);
   /// Throws the verdict, if there is one.

@@ -121,7 +121,7 @@ void Waiting::check_departures(const Awaited& awaited) const {
     if (board_.seats[rank].notice.presence == Presence::Left && awaited.needs(rank)) {
       throw Fault(
           concat("rank ", rank, " has finished, but rank ", &seat_ - board_.seats.data(), ' ', awaited.describe()),
-          "every rank must make the same collective calls, and send all that its peers expect");
+          "every rank must make the same collective calls, and send all that its peers expect", Defect::Deadlock);
     }
   }
 }
@@ -139,7 +139,8 @@ void Waiting::check_deadlock(uint64_t epoch) const {
     report += first == last ? concat("\n  rank ", first) : concat("\n  each of ranks ", first, " to ", last);
     report += concat(' ', state(first));
   }
-  board_.give_verdict(report, "check that every wait has a rank that writes what it expects, at the same offset");
+  board_.give_verdict(report, "check that every wait has a rank that writes what it expects, at the same offset",
+                      Defect::Deadlock);
 }
 
 }  // namespace tilewright::ranks

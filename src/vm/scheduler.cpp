@@ -303,7 +303,7 @@ void Scheduler::await_peers(const Core& core, const std::vector<const Block*>& s
   try {
     options_.rank->waiting().until({ready, [&] { return describe_stall(code_, stuck); }}, poll);
   } catch (const Fault& fault) {
-    throw Error({location, fault.what(), fault.hint});
+    throw Error({location, fault.what(), fault.hint, {}, fault.defect});
   }
 }
 

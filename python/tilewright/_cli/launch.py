@@ -30,13 +30,16 @@ def export_settings(parser: argparse.ArgumentParser, options: argparse.Namespace
         "poison": _settings.POISON_VARIABLE,
         "multi_host": _settings.MULTI_HOST_VARIABLE,
         "lowered": _settings.LOWERED_VARIABLE,
+        "nan": _settings.NAN_VARIABLE,
         "dump_passes": _settings.DUMP_PASSES_VARIABLE,
     }
     variables = {variable: "1" for option, variable in switches.items() if getattr(options, option, False)}
     if getattr(options, "chip", None):
         variables[_settings.CHIP_VARIABLE] = options.chip
     try:
-        if options.threads is not None:
+        if getattr(options, "shuffle", None) is not None:
+            variables[_settings.SHUFFLE_VARIABLE] = str(_settings.parse_seed(options.shuffle, "--shuffle"))
+        if getattr(options, "threads", None) is not None:
             variables[_settings.THREADS_VARIABLE] = str(_settings.parse_threads(options.threads, "--threads"))
         os.environ.update(variables)
         _settings.from_environment()

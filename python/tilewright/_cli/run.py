@@ -11,6 +11,9 @@ SUMMARY = "run a script, with its kernels on this CPU"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     launch.add_settings_arguments(parser)
     parser.add_argument("--lowered", action="store_true", help="run each kernel as it is lowered for the chip")
+    parser.add_argument(
+        "--shuffle", metavar="SEED", help="put off each pipe's and task's work as long as the kernel allows"
+    )
     launch.add_lowering_arguments(parser)
     launch.add_script_arguments(parser)
 

@@ -49,6 +49,8 @@ class Context:
     open_group: Group | None = None
     running_group: Group | None = None
     in_manual_scope: bool = False
+    # Whether the next task already has its `submission`.
+    is_submitted: bool = False
     # What the latest `pl.yield_` of this region was given.
     yielded: tuple[Any, ...] | None = None
     # The extent that each `pl.dynamic` name stands for in the present call.

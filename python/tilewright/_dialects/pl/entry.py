@@ -12,7 +12,7 @@ from tilewright import _runtime
 from tilewright._core import Array, Type
 from tilewright._dialects.pl import annotations as declared
 from tilewright._dialects.pl.device_memory import DeviceTensor
-from tilewright._dialects.pl.enums import BackendType
+from tilewright._dialects.pl.enums import BackendType, ParamDirection
 from tilewright._dialects.pl.functions import KernelFunction, Parameter
 from tilewright._dialects.pl.specialise import specialise
 from tilewright._dialects.pypto_dtypes import DataType
@@ -76,7 +76,11 @@ class Entry:
         kernel = specialise(self.function, arguments, backend)
         written = kernel.written_parameters()
         outputs = [(position, value.name) for position, value in enumerate(kernel.parameters) if written[position]]
-        return _Variant(_runtime.Program(kernel, "a5" if backend is BackendType.Ascend950 else "a3"), outputs)
+        # An `Out` tensor is copied back from the chip, but never to it.
+        only_out = {each.name for each in self.function.params if each.direction is ParamDirection.Out}
+        undefined = [at for at, value in enumerate(kernel.parameters) if value.name in only_out]
+        contract = _runtime.Contract(undefined, has_authored_tiles=True)
+        return _Variant(_runtime.Program(kernel, "a5" if backend is BackendType.Ascend950 else "a3", contract), outputs)
 
 
 def takes_tensor(parameter: Parameter, argument: Any) -> bool:

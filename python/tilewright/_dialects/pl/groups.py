@@ -9,6 +9,7 @@ from typing import Any
 from tilewright._core import Point, Region
 from tilewright._dialects.pl.context import Place, context, not_implemented, require_orchestration
 from tilewright._dialects.pl.enums import PipeType
+from tilewright._dialects.pl.tasks import task
 from tilewright._dialects.pl.values import Index, Scalar
 from tilewright._staging import at, builder, emit, region
 
@@ -36,7 +37,7 @@ class Group:
     def side(self, cube: bool) -> Iterator[None]:
         if not self._regions:
             if context().place is Place.ORCHESTRATION:
-                self._closing.enter_context(region("task", name=self._name))
+                self._closing.enter_context(task(self._name))
             self.before = builder().mark()
             self._regions = builder().nest("cores")
             self._closing.enter_context(at(self.before))

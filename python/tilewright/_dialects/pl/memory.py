@@ -27,7 +27,10 @@ def create_tensor(
     init_value: float | None = None,
 ) -> Tensor:
     views.require_row_major(layout)
-    return views.allocate(shape, ir_dtype(dtype), "tile" if in_core() else "global", fill=init_value)
+    tensor = views.allocate(shape, ir_dtype(dtype), "tile" if in_core() else "global", fill=init_value)
+    if manual_dep and not in_core():
+        emit("untrack", tensor)
+    return tensor
 
 
 def create_tile(

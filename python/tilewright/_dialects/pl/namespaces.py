@@ -80,8 +80,8 @@ _TENSOR_EXPORTS: Names = {
     **_from(gathers, "gather paged_gather"),
     "expand_clone": shapes.expand_clone,
     "scatter": scatters.scatter,
-    "no_dep": tasks.marked,
-    "dump_tag": tasks.marked,
+    "no_dep": tasks.no_dep,
+    "dump_tag": tasks.dump_tag,
 }
 _TILE_EXPORTS: Names = {
     **_from(memory, "create_tile load store move"),

@@ -1,4 +1,4 @@
-"""Scopes that make tasks. Results are those of program order, so declared dependences are only validated."""
+"""Scopes that make tasks. Results are those of program order, and declared dependences are for the checker."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from tilewright._dialects.pl.enums import Level, Role, ScopeMode, SplitMode
 from tilewright._dialects.pl.values import Index, Scalar, TaskId, Tensor, as_tensor
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._errors import KernelError
-from tilewright._staging import Loop, builder, region
+from tilewright._staging import Loop, builder, emit, region
 
 CORE_LEVELS = (Level.AIV, Level.AIC, Level.CORE_GROUP)
 
@@ -34,9 +34,13 @@ def cross_core_slot(*, slot_num: int) -> Optimization:
     return Optimization(slot_num=slot_num)
 
 
+def _listed(items: Any) -> list[Any]:
+    return [item for item in (items if isinstance(items, list | tuple) else [items]) if item is not None]
+
+
 def _check_list(keyword: str, items: Any, accepts: Callable[[Any], bool], hint: str) -> None:
-    for item in items if isinstance(items, list | tuple) else [items]:
-        if item is not None and not accepts(item):
+    for item in _listed(items):
+        if not accepts(item):
             raise KernelError(f"`{keyword}` cannot hold {item!r}", hint)
 
 
@@ -56,12 +60,25 @@ def _check_options(deps: Any = None, optimizations: Any = None, **tensor_lists: 
         _check_list(keyword, tensors, lambda item: isinstance(item, Tensor), "list tensors")
 
 
+def _submit(deps: Any) -> TaskId:
+    """Records what the next task waits for."""
+    current = context()
+    current.is_submitted = True
+    return TaskId(emit("submission", *_listed(deps), edges="manual" if current.in_manual_scope else "inferred"))
+
+
+def task(name: str) -> AbstractContextManager[object]:
+    if not context().is_submitted:
+        _submit(None)
+    context().is_submitted = False
+    return region("task", name=name)
+
+
 @contextmanager
 def on_core(name: str) -> Iterator[None]:
     """Runs the block on a core: as a new task, unless one is open."""
     current = context()
-    task = region("task", name=name) if current.place is Place.ORCHESTRATION else nullcontext()
-    with task, current.changed(place=Place.CORE):
+    with task(name) if current.place is Place.ORCHESTRATION else nullcontext(), current.changed(place=Place.CORE):
         yield
 
 
@@ -82,8 +99,11 @@ def at(
         raise not_implemented(f"`pl.at` with the level {level!r}", "use `pl.Level.CORE_GROUP`")
     require_orchestration("pl.at")
     _check_options(deps, optimizations, no_dep_args=no_dep_args, dumps=dumps)
+    for tensor in _listed(no_dep_args):
+        no_dep(tensor)
+    task_id = _submit(deps)
     with on_core(name_hint):
-        yield TaskId.new()
+        yield task_id
 
 
 def _only_if(predicate: Any) -> AbstractContextManager[object]:
@@ -109,25 +129,28 @@ class Spmd(Loop):
         self._count = core_num
         self._name = name_hint
         self._predicate = predicate
+        self._deps = deps
         self._open = ExitStack()
 
     @contextmanager
     def _blocks(self, place: Place) -> Iterator[Scalar]:
         with (
             _only_if(self._predicate),
-            region("task", name=self._name),
+            task(self._name),
             region("blocks", self._count, name=self._name) as (index,),
             context().changed(place=place, block_index=Scalar(index), block_count=self._count, open_group=None),
         ):
             yield Scalar(index)
 
     def stage(self, body: Callable[[Any], None]) -> None:
+        _submit(self._deps)
         with self._blocks(Place.CORE) as index:
             body(index)
 
     def __enter__(self) -> TaskId:
+        task_id = _submit(self._deps)
         self._open.enter_context(self._blocks(Place.DISPATCH))
-        return TaskId.new()
+        return task_id
 
     def __exit__(self, *exception: object) -> None:
         self._open.close()
@@ -153,21 +176,22 @@ def submit(
 ) -> tuple[Any, TaskId]:
     require_orchestration("pl.submit")
     _check_options(deps, dumps=dumps)
+    task_id = _submit(deps)
     with _only_if(predicate):
-        return kernel(*args), TaskId.new()
+        return kernel(*args), task_id
 
 
 def spmd_submit(
     kernel: Callable[..., Any], *args: Any, core_num: Index, dumps: Sequence[Tensor] | None = None, **options: Any
 ) -> tuple[Any, TaskId]:
     _check_options(dumps=dumps)
-    with Spmd(core_num, **options) as task:
-        return kernel(*args), task
+    with Spmd(core_num, **options) as task_id:
+        return kernel(*args), task_id
 
 
 def task_dummy(*, deps: Any) -> TaskId:
     _check_options(deps)
-    return TaskId.new()
+    return TaskId(emit("submission", *_listed(deps), edges="join"))
 
 
 def scope(mode: ScopeMode = ScopeMode.AUTO) -> AbstractContextManager[None]:
@@ -181,6 +205,11 @@ def manual_scope() -> AbstractContextManager[None]:
     return scope(ScopeMode.MANUAL)
 
 
-def marked(tensor: Tensor) -> Tensor:
-    """`pl.no_dep` and `pl.dump_tag`, which speak to the device's scheduler."""
+def no_dep(tensor: Tensor) -> Tensor:
+    tensor = as_tensor(tensor)
+    emit("untrack", tensor, once=1)
+    return tensor
+
+
+def dump_tag(tensor: Tensor) -> Tensor:
     return as_tensor(tensor)

@@ -40,7 +40,7 @@ def is_scalar(candidate: object) -> bool:
 
 
 class TaskId(Scalar):
-    """Names a task in `deps=`. Tasks give the results of program order, so the number itself has no use."""
+    """Names a task in `deps=`. Only the checker reads the number, and 0 is no task."""
 
     @staticmethod
     def new() -> TaskId:

@@ -57,16 +57,21 @@ class JITKernel:
 
         enabled, draft = enabled_passes(pass_configs), func.take_draft(target_named(target))
         splits = PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE in enabled
+        plans = PassConfigKey.TL_ASCEND_MEMORY_PLANNING in enabled
+        workspaces = [position for position, each in enumerate(self.params) if "workspace" in each.name]
         self._copies = draft.kernel.assign_cores(
             chip=self.platform.lower(),
             split=splits,
             synchronise=splits and PassConfigKey.TL_ASCEND_AUTO_CV_SYNC in enabled,
-            reuse_memory=PassConfigKey.TL_ASCEND_MEMORY_PLANNING in enabled,
+            reuse_memory=plans,
             halve=draft.threads == 2,
             one_lane=draft.threads == 1,
-            workspaces=[position for position, each in enumerate(self.params) if "workspace" in each.name],
+            workspaces=workspaces,
+            order_pipes=PassConfigKey.TL_ASCEND_AUTO_SYNC in enabled,
         )
-        self._program = _runtime.Program(draft.kernel, self.platform.lower())
+        # The vendor's planner may pack more tightly than ours, so only unplanned addresses are held to the limit.
+        contract = _runtime.Contract(sorted(made), [*self.workspace_idx, *workspaces], target == "pto" and not plans)
+        self._program = _runtime.Program(draft.kernel, self.platform.lower(), contract)
 
     def _positions(self, given: Positions, option: str) -> list[int]:
         positions = [] if given is None else [given] if isinstance(given, int) else list(given)

@@ -12,7 +12,22 @@ from tilewright._staging import emit
 
 
 def gemm_v0(A: Any, B: Any, C: Any, transpose_A: bool = False, transpose_B: bool = False, init: Any = False) -> None:
-    """Adds the product to `C`, or with `init` replaces it. `C` gives the numbers of rows and columns."""
+    """Adds the product to `C`, or with `init` replaces it. `C` gives the numbers of rows and columns.
+
+    It waits for its operands' loads and for the last store of `C`, and holds the next of each until it is done.
+    """
+    _shake_hands(("mte2", "mte1"), ("fix", "m"), ("mte1", "m"))
+    _multiply(A, B, C, transpose_A, transpose_B, init)
+    _shake_hands(("m", "mte1"), ("mte1", "mte2"), ("m", "fix"))
+
+
+def _shake_hands(*pipes: tuple[str, str]) -> None:
+    for source, target in pipes:
+        for name in ("set_flag", "wait_flag"):
+            emit(name, 0, source=source, target=target, origin="dialect")
+
+
+def _multiply(A: Any, B: Any, C: Any, transpose_A: bool, transpose_B: bool, init: Any) -> None:
     left, right, result = map(_matrix, (A, B, C))
     rows, columns = result.extents[-2:]
     emit(
@@ -25,7 +40,7 @@ def gemm_v0(A: Any, B: Any, C: Any, transpose_A: bool = False, transpose_B: bool
 
 
 def mma(A: Any, B: Any, C: Any, init: Any = False) -> None:
-    gemm_v0(A, B, C, init=init)
+    _multiply(A, B, C, False, False, init)
 
 
 def _matrix(operand: object) -> Region:

@@ -1,0 +1,79 @@
+"""Where findings go: to each open `check()`, and under the command to a file for each process."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tilewright import _settings
+from tilewright._check.findings import Finding, Severity, finding_from, in_order, is_suppressed
+from tilewright._errors import KernelError
+
+FORMAT_VERSION = 1
+
+_open: list[list[Finding]] = []
+_streamed: set[Finding] = set()
+
+
+@contextmanager
+def check(*, nan: bool = False) -> Iterator[list[Finding]]:
+    """Checks each kernel that this process launches in the block, and gathers the findings in the list that it gives.
+
+    With `nan`, the first operation of a launch that makes a NaN or an infinity is a finding too. A mistake that
+    stops a kernel, such as a deadlock, is both a finding and a `KernelError`.
+    """
+    findings: list[Finding] = []
+    _open.append(findings)
+    with _settings.override(check=True, nan=nan):
+        try:
+            yield findings
+        except KernelError as error:
+            report_failure(error)
+            raise
+        finally:
+            _open[:] = [each for each in _open if each is not findings]
+
+
+def report(severity: Severity, error: KernelError) -> None:
+    finding = finding_from(error, severity)
+    if is_suppressed(finding):
+        return
+    for findings in _open:
+        findings[:] = in_order([*findings, finding])
+    if finding not in _streamed:
+        _streamed.add(finding)
+        _stream({"finding": asdict(finding)})
+
+
+def report_failure(error: KernelError) -> None:
+    """For an error that nothing caught, and that may have come before any launch, as a full buffer does."""
+    if error._kind and _settings.current().check and not error._is_reported:
+        report("error", error)
+
+
+def count_kernel(name: str) -> None:
+    _stream({"kernel": name})
+
+
+def _stream(record: dict[str, Any]) -> None:
+    # Each record is written at once, since a forked worker ends without running exit handlers.
+    if directory := _settings.current().findings_directory:
+        with open(Path(directory, f"{os.getpid()}.jsonl"), "a", encoding="utf-8") as file:
+            file.write(json.dumps({"version": FORMAT_VERSION, **record}) + "\n")
+
+
+def gather(directory: Path) -> tuple[list[Finding], int]:
+    """The findings of every process, and how many kernels they checked."""
+    findings, kernels = [], 0
+    for path in sorted(directory.iterdir()):
+        # A process that was killed may have left half a line.
+        for record in map(json.loads, path.read_text(encoding="utf-8").split("\n")[:-1]):
+            kernels += "kernel" in record
+            if fields := record.get("finding"):
+                findings.append(Finding(**{**fields, "related": tuple(map(tuple, fields["related"]))}))
+    return in_order(findings), kernels

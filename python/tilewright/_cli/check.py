@@ -1,0 +1,87 @@
+"""Runs a script, and reports what in its kernels would corrupt or hang the chip. An error gives exit status 3."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, TextIO
+
+from tilewright._cli import launch
+
+if TYPE_CHECKING:
+    from tilewright._check import Finding
+
+SUMMARY = "run a script, and report what would break on the chip"
+FOUND_AN_ERROR = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", metavar="FILE", help="also write the findings to FILE")
+    parser.add_argument("--nan", action="store_true", help="name the first operation that makes a NaN or an infinity")
+    launch.add_lowering_arguments(parser)
+    launch.add_script_arguments(parser)
+
+
+def execute(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
+    import tempfile
+    from pathlib import Path
+
+    from tilewright import _settings
+    from tilewright._check import sessions
+
+    command = launch.script_command(parser, options)
+    launch.export_settings(parser, options)
+    if options.json:
+        # Finds out now that it cannot be written, and keeps what it holds until there is a result.
+        _open_json(parser, options.json, "a").close()
+    with tempfile.TemporaryDirectory(prefix="tilewright-check-") as directory:
+        status = _run(command, {**launch.script_environment(), _settings.FINDINGS_VARIABLE: directory})
+        findings, kernels = sessions.gather(Path(directory))
+    sys.stderr.write("".join(f"{finding}\n\n" for finding in findings) + _summary(findings, kernels))
+    if options.json:
+        with _open_json(parser, options.json, "w") as file:
+            _write_json(findings, file)
+    return FOUND_AN_ERROR if any(finding.severity == "error" for finding in findings) else status
+
+
+def _run(command: list[str], environment: dict[str, str]) -> int:
+    """The script's exit status, as a shell gives it. What was found until it is interrupted is still reported."""
+    import subprocess
+
+    with subprocess.Popen(command, env=environment) as script:
+        # The terminal sends Ctrl-C to the script as well.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, lambda *_: script.terminate())
+    return script.returncode if script.returncode >= 0 else 128 - script.returncode
+
+
+def _summary(findings: list[Finding], kernels: int) -> str:
+    def counted(count: int, noun: str) -> str:
+        return f"{count} {noun}{'s' * (count != 1)}"
+
+    counts = Counter(finding.severity for finding in findings)
+    found = ", ".join(counted(count, severity) for severity, count in counts.items()) or "no findings"
+    return f"tilewright: checked {counted(kernels, 'kernel')}: {found}\n"
+
+
+def _open_json(parser: argparse.ArgumentParser, path: str, mode: str) -> TextIO:
+    try:
+        return open(path, mode, encoding="utf-8")  # type: ignore[return-value]
+    except OSError as error:
+        parser.error(f"--json cannot write {path}: {error.strerror}")
+
+
+def _write_json(findings: list[Finding], file: TextIO) -> None:
+    import json
+    from dataclasses import asdict
+
+    from tilewright._check.sessions import FORMAT_VERSION
+
+    records = [
+        {**asdict(finding), "related": [{"file": path, "line": line} for path, line in finding.related]}
+        for finding in findings
+    ]
+    json.dump({"version": FORMAT_VERSION, "findings": records}, file, indent=2)
+    file.write("\n")

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "check/findings.h"
+#include "ir/chip.h"
+#include "vm/observer.h"
+
+/// What a chip lacks, for `unsupported`, `overflow` and `alignment`.
+namespace tilewright::check {
+
+/// Judges the dtypes, casts and data paths of an op whose author chose them.
+void judge_support(const Op& op, const Chip& chip, Findings& findings);
+
+/// Judges the addresses of a kernel's buffers. `keeps_scratch` says that the top of UB is not the kernel's to use.
+void judge_addresses(const Kernel& kernel, const Chip& chip, bool keeps_scratch, Findings& findings);
+
+/// Judges one view of an op, which lies in UB at `address`.
+void judge_alignment(const vm::Step& step, uint32_t operand, const Tile& tile, int64_t address, const Chip& chip,
+                     Findings& findings);
+
+}  // namespace tilewright::check

@@ -1,0 +1,241 @@
+#include "check/hazards.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "check/runs.h"
+#include "check/stage.h"
+#include "ir/aliasing.h"
+
+namespace tilewright::check {
+namespace {
+
+constexpr int64_t kCacheLineBytes = 64;
+/// Past this many unordered readers of the same bytes, those in the middle are forgotten.
+constexpr size_t kMaxReaders = 8;
+/// A larger transfer is data, and no signal.
+constexpr int64_t kMaxSignalElements = 1024;
+
+/// Which buffers the vendor's planner overlaps is its own choice, so only the author's overlaps are judged.
+bool overlap_by_our_choice(const Use& first, const Use& second) {
+  const Value* one = root_of(view_at(*first.op, first.operand));
+  const Value* other = root_of(view_at(*second.op, second.operand));
+  const auto is_planned = [](const Value* root) {
+    return made_by(root, OpKind::Alloc) && root->producer->choice<Origin>("origin") == Origin::Dialect;
+  };
+  return one != other && (is_planned(one) || is_planned(other));
+}
+
+std::string_view verb_of(Mode mode) {
+  return mode == Mode::Read ? "reads" : mode == Mode::Write ? "writes" : "adds to";
+}
+
+bool is_signal_sized(const vm::View& view) { return vm::product(vm::valid_of(view)) <= kMaxSignalElements; }
+
+}  // namespace
+
+Hazards::Hazards(const Kernel& kernel, const Chip& chip, Ordering& ordering, Findings& findings)
+    : chip_(chip), ordering_(ordering), findings_(findings), polls_(polls(kernel)) {
+  walk(kernel.body, [&](const Op& op) {
+    is_concurrent_ |= op.info->has(kForks) || op.kind() == OpKind::Submission ||
+                      (op.kind() == OpKind::For && op.choice<LoopKind>("kind") == LoopKind::Parallel);
+  });
+}
+
+bool Hazards::follows(const vm::Step& step, const Memory& memory, const vm::View& view) const {
+  if (view.buffer->global) return is_concurrent_ && memory.is_written;
+  return memory.owner != 0 && ordering_.is_explicit() && !is_only_modelled(step.op);
+}
+
+void Hazards::touch(const vm::Step& step, const vm::Work& work, const Memories& memories) {
+  const Event now = ordering_.begin(step);
+  const bool in_orchestration = step.core.serial == 0 && step.core.task == 0;
+  for (uint32_t operand = 0; operand <= kWritten; ++operand) {
+    if (memories.by_operand[operand] == nullptr) continue;
+    Memory& memory = memories[operand];
+    const vm::View& view = *view_at(work, operand);
+    if (!follows(step, memory, view)) continue;
+    const Mode written = step.op.kind() == OpKind::AtomicAdd ? Mode::Atomic : Mode::Write;
+    const Use use{now, &step.op, static_cast<uint8_t>(operand), operand == kWritten ? written : Mode::Read};
+    const bool may_signal = polls_ && memory.is_global && is_signal_sized(view);
+    const bool is_poll = may_signal && use.mode == Mode::Read && may_poll(step.op);
+    for_each_touched(step.op, work, operand, [&](const std::byte* first, int64_t bytes) {
+      const int64_t offset = first - memory.begin;
+      memory.history.update(offset, offset + bytes, [&](History& history, int64_t begin, int64_t end) {
+        if (in_orchestration) ordering_.await(history.write.event);
+        const Conflict here{.later = use, .memory = &memory, .begin = begin, .end = end};
+        use.mode == Mode::Write ? write(history, here) : read(history, here, is_poll);
+      });
+    });
+    if (may_signal && use.mode != Mode::Read) releases_[now.tick] = ordering_.release();
+    if (memory.is_global && step.op.kind() == OpKind::Store && !in_orchestration && !is_only_modelled(step.op)) {
+      store_scalar(memory, use, view.data - memory.begin);
+    }
+  }
+}
+
+Gap Hazards::gap_between(const Use& earlier, const Conflict& here) {
+  if (earlier.event.tick == 0 || earlier.event.tick == here.later.event.tick) return Gap::None;
+  const Gap gap = ordering_.gap_after(earlier.event);
+  const bool in_core = gap == Gap::Pipes || gap == Gap::SamePipe;
+  if (in_core && earlier.event.pipe == Pipe::S && earlier.mode == Mode::Read) return Gap::None;
+  return gap;
+}
+
+void Hazards::read(History& history, Conflict here, bool polls) {
+  const auto judge = [&](const Use& earlier) {
+    here.gap = gap_between(earlier, here);
+    if (here.gap == Gap::None) return;
+    if (polls && here.gap == Gap::Cores) {
+      if (const auto release = releases_.find(earlier.event.tick); release != releases_.end()) {
+        return ordering_.acquire(release->second);
+      }
+    }
+    here.earlier = earlier;
+    report(here);
+  };
+  if (history.twin.event.tick == 0 || gap_between(history.twin, here) != Gap::None) judge(history.write);
+  for (const Use& earlier : history.since) {
+    if (earlier.mode != here.later.mode) judge(earlier);
+  }
+  // A poll is there to overlap with the write that it waits for.
+  if (!polls) remember(history, here.later);
+}
+
+void Hazards::remember(History& history, const Use& use) {
+  std::erase_if(history.since, [&](const Use& earlier) {
+    if (earlier.mode != use.mode) return false;
+    const Gap gap = ordering_.gap_after(earlier.event);
+    return gap == Gap::None || gap == Gap::SamePipe;
+  });
+  // Pollers must learn from every add.
+  if (history.since.size() >= kMaxReaders && !(polls_ && use.mode == Mode::Atomic)) {
+    history.since.erase(history.since.begin() + (kMaxReaders / 2));
+  }
+  history.since.push_back(use);
+}
+
+void Hazards::write(History& history, Conflict here) {
+  here.was_read = !history.since.empty();
+  const Gap after_write = gap_between(history.write, here);
+  const bool may_repeat = after_write >= Gap::Cores;
+  const size_t doubts = doubtful_.size();
+  const auto judge = [&](const Use& earlier, Gap gap) {
+    if (gap == Gap::None) return;
+    here.earlier = earlier;
+    here.gap = gap;
+    may_repeat&& gap >= Gap::Cores ? doubtful_.push_back(here) : report(here);
+  };
+  judge(history.write, after_write);
+  for (const Use& earlier : history.since) judge(earlier, gap_between(earlier, here));
+  for (size_t i = doubts; i < doubtful_.size(); ++i) {
+    before_.insert(before_.end(), here.memory->begin + here.begin, here.memory->begin + here.end);
+  }
+  history.twin = may_repeat ? history.write : Use();
+  history.write = here.later;
+  history.since.clear();
+}
+
+void Hazards::wrote() {
+  const std::byte* before = before_.data();
+  for (const Conflict& conflict : doubtful_) {
+    const auto bytes = static_cast<size_t>(conflict.end - conflict.begin);
+    if (std::memcmp(std::exchange(before, before + bytes), conflict.memory->begin + conflict.begin, bytes) != 0) {
+      report(conflict);
+    } else if (conflict.earlier.mode == Mode::Write) {
+      findings_.add(Defect::Race, Severity::Note, conflict.later.op, conflict.earlier.op,
+                    [&] { return describe(conflict, "with the same values, so the order does not matter", ""); });
+    }
+  }
+  doubtful_.clear();
+  before_.clear();
+}
+
+void Hazards::store_scalar(Memory& memory, const Use& use, int64_t offset) {
+  const int64_t line = offset / kCacheLineBytes;
+  const Use earlier = std::exchange(memory.scalar_lines[line], use);
+  Conflict conflict{earlier, use, Gap::None, &memory, line * kCacheLineBytes, (line + 1) * kCacheLineBytes};
+  conflict.gap = gap_between(earlier, conflict);
+  if (conflict.gap != Gap::Cores && conflict.gap != Gap::Tasks) return;
+  // Cores that run the same stores write the same bytes, which is judged byte by byte.
+  if (!doubtful_.empty()) return;
+  findings_.add(Defect::Race, Severity::Error, use.op, &chip_, [&] {
+    return describe(conflict, "in one cache line, and each writes back all of the line",
+                    concat("give each core whole lines of ", kCacheLineBytes, " bytes, or store a tile"));
+  });
+}
+
+Diagnostic Hazards::describe(const Conflict& conflict, std::string_view reason, std::string hint) const {
+  const auto& [earlier, later, gap, memory, begin, end, was_read] = conflict;
+  const Value* view = view_at(*later.op, later.operand);
+  const Value* root = root_of(view);
+  const int64_t base = memory->owner != 0 && made_by(root, OpKind::Alloc) ? root->producer->integer("address") : 0;
+  const bool in_core = gap == Gap::Pipes || gap == Gap::SamePipe;
+  const auto actor = [&](const Use& use, std::string_view task, std::string_view iteration) {
+    if (gap == Gap::Tasks) return std::string(task);
+    if (gap == Gap::Iterations) return std::string(iteration);
+    return in_core ? concat("the ", name_of(use.event.pipe), " pipe") : ordering_.name_of_core(use.event.core);
+  };
+  const std::string other = actor(earlier, "an earlier task", "an earlier iteration");
+  return {later.op->location,
+          concat(actor(later, "this task", "this iteration"),
+                 in_core ? " of " + ordering_.name_of_core(later.event.core) : "", ' ', verb_of(later.mode), " bytes ",
+                 begin - base, " to ", end - base - 1, " of ", name_of(view), ", which ", other, ' ',
+                 verb_of(earlier.mode), ", ", reason),
+          std::move(hint),
+          {{earlier.op->location,
+            concat(other, ' ', verb_of(earlier.mode), ' ', name_of(view_at(*earlier.op, earlier.operand)), " here")}}};
+}
+
+void Hazards::report(const Conflict& conflict) {
+  if (conflict.gap == Gap::Pipes || conflict.gap == Gap::SamePipe) return report_in_core(conflict);
+  // The runtime still orders iterations that read each other's results, so only a blind overwrite is lost.
+  const bool overwrites =
+      conflict.earlier.mode == Mode::Write && conflict.later.mode == Mode::Write && !conflict.was_read;
+  const bool outruns = conflict.gap == Gap::Cores && conflict.earlier.mode == Mode::Read && ordering_.relies_on_pace();
+  const Severity severity =
+      outruns || (conflict.gap == Gap::Iterations && !overwrites) ? Severity::Warning : Severity::Error;
+  findings_.add(Defect::Race, severity, conflict.later.op, conflict.earlier.op, [&] {
+    if (conflict.gap == Gap::Iterations) {
+      return describe(conflict, "although the loop is declared parallel",
+                      "give each iteration bytes of its own, or make the loop serial");
+    }
+    if (outruns) {
+      return describe(conflict, "and the automatic flags do not make the writer wait for the reader",
+                      "this is right only while the reader keeps up; signal back with a cross-core flag of your own");
+    }
+    if (conflict.gap == Gap::Cores) {
+      return describe(
+          conflict, "and nothing orders the two cores",
+          concat("give each core bytes of its own, or set a cross-core flag on the ",
+                 name_of(conflict.earlier.event.pipe), " pipe after the one and wait for it before the other"));
+    }
+    const bool after_read = conflict.earlier.mode == Mode::Read && !ordering_.is_manual(conflict.earlier.event);
+    return describe(conflict, "and no edge orders the two tasks",
+                    after_read ? "the runtime does not make a writer wait for readers: list the reading task in `deps=`"
+                               : "no edge is inferred here: list the earlier task in `deps=`");
+  });
+}
+
+void Hazards::report_in_core(const Conflict& conflict) {
+  const Pipe source = conflict.earlier.event.pipe;
+  const Pipe target = conflict.later.event.pipe;
+  if (conflict.gap == Gap::SamePipe) {
+    if (source != Pipe::V || chip_.is_a5) return;
+    return findings_.add(Defect::MissingSync, Severity::Note, nullptr, nullptr, [&] {
+      return describe(conflict, "with no barrier between them; only the first such pair of a kernel is shown",
+                      "add T.pipe_barrier(\"v\") between vector operations that depend on each other");
+    });
+  }
+  if (!conflict.memory->is_global && overlap_by_our_choice(conflict.earlier, conflict.later)) return;
+  // A scalar store is done, in practice, by the time that the next op is issued.
+  const Severity severity = source == Pipe::S ? Severity::Warning : Severity::Error;
+  findings_.add(Defect::MissingSync, severity, conflict.later.op, conflict.earlier.op, [&] {
+    const std::string flag = concat("(\"", name_of(source), "\", \"", name_of(target), "\", 0)");
+    return describe(conflict, "and nothing orders the two pipes",
+                    concat("add T.set_flag", flag, " after line ", conflict.earlier.op->location.line,
+                           ", and T.wait_flag", flag, " before line ", conflict.later.op->location.line));
+  });
+}
+
+}  // namespace tilewright::check

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
+#include "check/findings.h"
+#include "ir/infer.h"
+#include "tile/measure.h"
+#include "tile/walk.h"
+#include "vm/observer.h"
+
+/// The bytes that an op touches, as runs.
+namespace tilewright::check {
+
+inline const vm::View* view_at(const vm::Work& work, uint32_t operand) {
+  return operand == kWritten ? work.written : work.reads[operand];
+}
+
+/// Calls `visit(first byte, bytes)` for the valid box, in whichever order gives the longest runs.
+template <typename Visit>
+void for_each_run(const Tile& tile, const Visit& visit) {
+  std::array<Walk<1>::Loop, kMaxRank> loops;
+  size_t count = 0;
+  for (int axis = 0; axis < tile.rank; ++axis) {
+    if (tile.valid[axis] == 0) return;
+    const Walk<1>::Loop loop{tile.valid[axis], {stride_bytes(tile, axis)}};
+    if (loop.count == 1 || loop.stride_bytes[0] == 0) continue;
+    size_t position = count++;
+    for (; position > 0 && loops[position - 1].stride_bytes[0] < loop.stride_bytes[0]; --position) {
+      loops[position] = loops[position - 1];
+    }
+    loops[position] = loop;
+  }
+  int64_t bytes = bytes_of(tile.dtype);
+  while (count > 0 && loops[count - 1].stride_bytes[0] == bytes) bytes *= loops[--count].count;
+  if (count == 0) return visit(tile.data, bytes);
+  Walk<1> walk;
+  for (size_t i = 0; i < count; ++i) walk.nest(loops[i]);
+  walk.for_each({tile.data}, [&](const Walk<1>::Addresses& run) { visit(run[0], bytes); });
+}
+
+/// Calls `visit(address)` with the element that a gather reads or a scatter writes for each of its indices, in
+/// row-major order. The address is null if the index is outside the valid box.
+template <typename Visit>
+void for_each_indexed(const Op& op, const vm::Work& work, const Visit& visit) {
+  const bool gathers = op.kind() == OpKind::Gather;
+  const Tile& table = gathers ? *work.reads[0] : *work.written;
+  const Tile& indices = *work.reads[1];
+  const int along = axis_of(op);
+  Walk<2> walk;
+  for (int axis = 0; axis < table.rank; ++axis) {
+    int64_t count = work.written->valid[axis];
+    if (!gathers) {
+      const Tile& values = *work.inputs[0];
+      int64_t extent = indices.shape[axis] == 1 ? values.shape[axis] : indices.shape[axis];
+      if (axis != along && extent == 1) extent = table.shape[axis];
+      const int64_t given = std::min(valid_within(values, axis, extent), valid_within(indices, axis, extent));
+      count = axis == along ? given : std::min(given, count);
+    }
+    walk.nest({count, {stride_bytes(indices, axis, table.rank), axis == along ? 0 : stride_bytes(table, axis)}});
+  }
+  const int64_t step = stride_bytes(table, along);
+  walk.for_each({indices.data, table.data}, [&](const Walk<2>::Addresses& at) {
+    const int64_t index = load_scalar(at[0], indices.dtype).bits;
+    visit(index >= 0 && index < table.valid[along] ? at[1] + (index * step) : nullptr);
+  });
+}
+
+inline bool is_indexed(const Op& op, uint32_t operand) {
+  return op.kind() == OpKind::Gather ? operand == 0 : op.kind() == OpKind::Scatter && operand == kWritten;
+}
+
+/// Calls `visit(first byte, bytes)` for just what the op touches of one view.
+template <typename Visit>
+void for_each_touched(const Op& op, const vm::Work& work, uint32_t operand, const Visit& visit) {
+  const vm::View& view = *view_at(work, operand);
+  if (!is_indexed(op, operand)) return for_each_run(view, visit);
+  std::byte* first = nullptr;
+  int64_t bytes = 0;
+  for_each_indexed(op, work, [&](std::byte* element) {
+    if (element == nullptr) return;
+    if (bytes != 0 && element != first + bytes) visit(first, std::exchange(bytes, 0));
+    if (bytes == 0) first = element;
+    bytes += bytes_of(view.dtype);
+  });
+  if (bytes != 0) visit(first, bytes);
+}
+
+}  // namespace tilewright::check

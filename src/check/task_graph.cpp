@@ -1,0 +1,133 @@
+#include "check/task_graph.h"
+
+#include <algorithm>
+
+#include "check/runs.h"
+
+namespace tilewright::check {
+
+TaskGraph::Node TaskGraph::add_node(bool is_manual) {
+  nodes_.push_back({awaited_ != 0 ? std::vector{awaited_} : std::vector<Node>(), is_manual});
+  return static_cast<Node>(nodes_.size() - 1);
+}
+
+void TaskGraph::await(Node node) {
+  if (node == 0 || !already_awaited_.insert(node).second) return;
+  awaited_ = add_node(true);
+  nodes_[awaited_].predecessors.push_back(node);
+}
+
+void TaskGraph::enter(const vm::Step& step) {
+  if (step.op.kind() == OpKind::Submission) return submit(step);
+  if (step.op.kind() == OpKind::Task) return start(step);
+  const vm::Buffer* buffer = step.view(step.op.operands[0]).buffer;
+  if (step.op.integer("once") != 0) {
+    untracked_once_.push_back(buffer);
+  } else {
+    tensors_[buffer].is_untracked = true;
+  }
+}
+
+void TaskGraph::submit(const vm::Step& step) {
+  const auto edges = step.op.choice<Edges>("edges");
+  const Node node = add_node(edges != Edges::Inferred);
+  const auto follow = [&](Scalar number) {
+    if (number.bits <= 0 || number.bits >= std::ssize(submitted_)) return;
+    nodes_[node].predecessors.push_back(submitted_[static_cast<size_t>(number.bits)]);
+  };
+  for (const Value* earlier : step.op.operands) {
+    if (earlier->type.is_scalar()) {
+      follow(step.scalar(earlier));
+      continue;
+    }
+    const vm::View& numbers = step.view(earlier);
+    vm::accessed_range(numbers, name_of(earlier));
+    for (int64_t i = 0; i < numbers.valid[0]; ++i) {
+      follow(load_scalar(numbers.data + (i * stride_bytes(numbers, 0)), DType::I64));
+    }
+  }
+  submitted_.push_back(node);
+  pending_ = edges == Edges::Join ? 0 : node;
+}
+
+// A task with no submission is no task on the chip. It passes its writers on to those who use its results.
+void TaskGraph::start(const vm::Step& step) {
+  if (submitted_.size() == 1) return;
+  current_ = std::exchange(pending_, 0);
+  const Node submitted = current_;
+  const Node node = submitted != 0 ? submitted : add_node(false);
+  if (!nodes_[node].is_manual) {
+    for (const auto& [value, writes] : arguments_of(step.op)) infer(step.view(value), writes, node);
+  }
+  untracked_once_.clear();
+  frontier_ = {};
+  frontier_.push(node);
+  reached_from_.resize(nodes_.size());
+}
+
+void TaskGraph::infer(const vm::View& passed, bool writes, Node node) {
+  if (passed.buffer == nullptr || std::ranges::find(untracked_once_, passed.buffer) != untracked_once_.end()) return;
+  Tensor& tensor = tensors_[passed.buffer];
+  if (tensor.is_untracked || (tensor.writers.empty() && !writes)) return;
+  vm::View view = passed;
+  view.valid = view.shape;
+  const auto elements = static_cast<uintptr_t>(vm::product(vm::shape_of(view)));
+  if (elements == 0) return;
+  auto bytes = static_cast<uintptr_t>(bytes_of(view.dtype));
+  const uintptr_t dense_bytes = elements * bytes;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    bytes += static_cast<uintptr_t>(view.shape[axis] - 1) * static_cast<uintptr_t>(stride_bytes(view, axis));
+  }
+  const auto begin = reinterpret_cast<uintptr_t>(view.data);
+  const vm::Patch patch(view, {begin, begin + bytes}, true);
+
+  auto writer = tensor.writers.lower_bound(begin - std::min(begin, tensor.longest));
+  while (writer != tensor.writers.end() && writer->first < patch.range.end) {
+    const auto& [earlier, its_node] = writer->second;
+    const bool overlaps = its_node < node && earlier.conflicts_with(patch);
+    if (overlaps) nodes_[node].predecessors.push_back(its_node);
+    const bool is_inside = bytes == dense_bytes && earlier.range.begin >= begin && earlier.range.end <= patch.range.end;
+    const bool is_replaced = overlaps && writes && (is_inside || earlier.range == patch.range);
+    writer = is_replaced ? tensor.writers.erase(writer) : std::next(writer);
+  }
+  if (!writes) return;
+  tensor.writers.emplace(begin, Writer{patch, node});
+  tensor.longest = std::max(tensor.longest, bytes);
+}
+
+const TaskGraph::Arguments& TaskGraph::arguments_of(const Op& task) {
+  const auto [known, is_new] = arguments_.try_emplace(&task);
+  if (!is_new) return known->second;
+  const Region& body = task.regions.front();
+  std::unordered_map<const Value*, size_t> positions;
+  const auto note = [&](const Value* view, bool writes) {
+    if (view == nullptr || view->type.is_scalar() || view->type.space != Space::Global) return;
+    while (encloses(&body, view->region)) {
+      if (view->producer == nullptr) return;
+      if (!view->producer->info->has(kAliases) && view->producer->kind() != OpKind::Get) return;
+      view = view->producer->operands[0];
+    }
+    const auto [position, is_first] = positions.try_emplace(view, known->second.size());
+    if (is_first) known->second.emplace_back(view, false);
+    known->second[position->second].second |= writes;
+  };
+  walk(body, [&](const Op& op) {
+    // What a variable is given may be written through it.
+    for (const Value* operand : op.operands) note(operand, op.kind() == OpKind::Set);
+    note(op.into, true);
+  });
+  return known->second;
+}
+
+bool TaskGraph::precedes_current(Node node) {
+  while (reached_from_[node] != current_ && !frontier_.empty() && frontier_.top() > node) {
+    const Node next = frontier_.top();
+    frontier_.pop();
+    for (const Node earlier : nodes_[next].predecessors) {
+      if (std::exchange(reached_from_[earlier], current_) != current_) frontier_.push(earlier);
+    }
+  }
+  return reached_from_[node] == current_;
+}
+
+}  // namespace tilewright::check

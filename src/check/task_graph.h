@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <queue>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "vm/footprint.h"
+#include "vm/observer.h"
+
+namespace tilewright::check {
+
+/// The edges that the device's runtime gives to submitted tasks: those that the author lists, and one from each task
+/// that wrote a tensor to each later task that is passed it. A writer does not wait for earlier readers.
+class TaskGraph {
+ public:
+  /// Numbered from 1 in program order, so that an edge always comes from a lower number. 0 is none.
+  using Node = uint32_t;
+
+  /// Before a `submission`, an `untrack` or a `task`.
+  void enter(const vm::Step& step);
+  void leave_task() { current_ = 0; }
+  void forget(const vm::Buffer* buffer) { tensors_.erase(buffer); }
+  /// The orchestration has waited for a task, so all that it submits from now on follow that.
+  void await(Node node);
+
+  /// The running task, if it has a `submission`.
+  [[nodiscard]] Node current() const { return current_; }
+  [[nodiscard]] const std::vector<Node>& predecessors(Node node) const { return nodes_[node].predecessors; }
+  [[nodiscard]] bool is_manual(Node node) const { return nodes_[node].is_manual; }
+  [[nodiscard]] bool precedes_current(Node node);
+
+ private:
+  struct Entry {
+    std::vector<Node> predecessors;
+    bool is_manual = false;
+  };
+  struct Writer {
+    vm::Patch patch;
+    Node node;
+  };
+  struct Tensor {
+    std::multimap<uintptr_t, Writer> writers;  ///< By first byte.
+    uintptr_t longest = 0;
+    bool is_untracked = false;
+  };
+  /// A global view from outside a task, and whether the task may write through it.
+  using Arguments = std::vector<std::pair<const Value*, bool>>;
+
+  Node add_node(bool is_manual);
+  void submit(const vm::Step& step);
+  void start(const vm::Step& step);
+  void infer(const vm::View& view, bool writes, Node node);
+  const Arguments& arguments_of(const Op& task);
+
+  std::vector<Entry> nodes_{1};
+  std::vector<Node> submitted_{0};  ///< By the number that `submission` gave.
+  Node pending_ = 0;
+  Node current_ = 0;
+  Node awaited_ = 0;
+  std::unordered_set<Node> already_awaited_;
+  std::unordered_map<const vm::Buffer*, Tensor> tensors_;
+  std::vector<const vm::Buffer*> untracked_once_;
+  std::unordered_map<const Op*, Arguments> arguments_;
+  // The ancestors of the running task are found only as far back as a question needs.
+  std::vector<Node> reached_from_;
+  std::priority_queue<Node> frontier_;
+};
+
+}  // namespace tilewright::check
