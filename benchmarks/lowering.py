@@ -1,4 +1,4 @@
-"""How long lowering takes, and how that grows with the length of a kernel."""
+"""How long lowering and emitting take, and how that grows with the length of a kernel."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -26,11 +26,13 @@ def kernel(steps: int, on_tiles: bool) -> _core.Kernel:
 
 
 def lower(original: _core.Kernel) -> None:
-    original.clone().lower("a3")
+    final = original.clone()
+    final.lower("a3")
+    final.emit_cpp("a3")
 
 
 def rows() -> Iterator[Row]:
     for name, on_tiles in (("tasks on tiles", True), ("whole tensors", False)):
         short, long = (partial(lower, kernel(steps, on_tiles)) for steps in (20, 200))
-        yield time_limit(f"Lowering 100 ops, {name}", median_seconds(short)[0], 0.1)
-        yield time_ratio(f"Lowering 1000 ops, {name}", long, "100 ops", short, 15)
+        yield time_limit(f"Lowering and emitting 100 ops, {name}", median_seconds(short)[0], 0.1)
+        yield time_ratio(f"Lowering and emitting 1000 ops, {name}", long, "100 ops", short, 15)

@@ -56,6 +56,8 @@ constexpr auto kWholeNumbers =
 /// In the order of `Rounding`.
 constexpr std::array<std::string_view, 6> kRoundings = {"RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD"};
 constexpr int64_t kRepeatBytes = 256;
+/// So that the temporary of a gather fits in the scratch.
+constexpr int64_t kGatherColumns = 1024;
 
 /// A view, or else a scalar's text.
 struct Operand {
@@ -286,34 +288,47 @@ class VectorOp {
 
   /// `TGATHER` counts from the start of its source, so each row takes one.
   void gather() {
-    std::array views = {matrix_of(function_, op_.into), matrix_of(function_, op_.operands[0]),
-                        matrix_of(function_, op_.operands[1])};
-    auto& [to, from, indices] = views;
+    const Matrix to = matrix_of(function_, op_.into);
+    const Matrix from = matrix_of(function_, op_.operands[0]);
+    const Matrix indices = matrix_of(function_, op_.operands[1]);
     code_.require(is_along_rows() && bytes_of(to.dtype) % 2 == 0 && bytes_of(indices.dtype) == 4,
                   "`TGATHER` takes 16 or 32 bits along a row, by 32-bit indices");
     code_.require(!may_alias(op_.into, op_.operands[0]), "its destination overlaps its source");
     Index rows = to.rows().valid;
-    for (const Matrix& view : views) {
+    for (const Matrix& view : {from, indices}) {
       if (!view.rows().extent.is(1)) rows = smaller(rows, view.rows().valid);
     }
-    to.axes[1].valid = indices.axes[1].valid =
-        code_.bind(smaller(to.columns().valid, indices.columns().valid), "columns");
-    const Index row = rows.is(1) ? 0 : Index::named(code_.fresh("row"), 0);
-    if (!row.known)
-      code_.open(concat("for (int64_t ", row.text, " = 0; ", row.text, " < ", rows.text, "; ++", row.text, ')'));
-    for (Matrix& view : views) {
-      if (!view.rows().extent.is(1)) {
-        code_.require(view.rows().stride.is_multiple_of(function_.chip.alignment_bytes / bytes_of(view.dtype)),
-                      "its rows are not whole blocks of 32 bytes");
-        view.offset = view.offset + (row * view.rows().stride);
-      }
-      view = unrepeated(view, 0);
-    }
-    unless_empty(function_, {views[0].columns().valid}, [&] {
-      call(function_, "TGATHER",
-           {tile(views[0]), tile(views[1]), tile(views[2]), tile(spare(views[2], views[2].dtype, true))});
+    const Index columns = code_.bind(smaller(to.columns().valid, indices.columns().valid), "columns");
+    in_steps("row", rows, 1, [&](const Index& row) {
+      in_steps("column", columns, kGatherColumns, [&](const Index& column) {
+        const Axis part = {smaller(to.columns().extent, kGatherColumns), 1, smaller(columns - column, kGatherColumns)};
+        const Matrix places = piece_of(indices, row, column, part);
+        call(function_, "TGATHER",
+             {tile(piece_of(to, row, column, part)), tile(piece_of(from, row, 0, from.columns())), tile(places),
+              tile(spare(places, places.dtype, true))});
+      });
     });
-    if (!row.known) code_.close();
+  }
+
+  /// Runs `body` for each multiple of `step` below `count`.
+  void in_steps(std::string_view name, const Index& count, int64_t step,
+                const std::function<void(const Index&)>& body) {
+    if (count.least > 0 && count.most <= static_cast<double>(step)) return body(0);
+    const std::string i = code_.fresh(name);
+    code_.open(concat("for (int64_t ", i, " = 0; ", i, " < ", count.text, "; ", i, " += ", step, ')'));
+    body(Index::named(i, 0));
+    code_.close();
+  }
+
+  /// A part of one row. A matrix of one row stands for every row.
+  Matrix piece_of(Matrix matrix, const Index& row, const Index& column, const Axis& part) {
+    const Index pitch = matrix.rows().extent.is(1) ? 0 : matrix.rows().stride;
+    code_.require(matrix.columns().stride.is(1) &&
+                      (pitch * bytes_of(matrix.dtype)).is_multiple_of(function_.chip.alignment_bytes),
+                  "its rows are not whole blocks of 32 bytes");
+    matrix.offset = matrix.offset + (row * pitch) + column;
+    matrix.axes = {Axis{}, part};
+    return matrix;
   }
 
   void reduce() {
@@ -341,6 +356,13 @@ class VectorOp {
       const int64_t columns = finds ? from.columns().extent.factor : parts_of(from.columns().extent.factor, 2);
       const int64_t width = rounded_up(columns, kRepeatBytes / bytes_of(from.dtype));
       room.axes[1] = {width, 1, width};
+      if (is_column) {  // A column is whole blocks tall, and its source must have as many rows.
+        const int64_t block = function_.chip.alignment_bytes / bytes_of(to_.dtype);
+        if (from.rows().extent.is(1))
+          from.axes[0].stride =
+              rounded_up(from.columns().extent.factor, function_.chip.alignment_bytes / bytes_of(from.dtype));
+        from.axes[0].extent = rounded_up(from.rows().extent.factor, block);
+      }
       call(function_, name, {to, tile(from), tile(spare(room, from.dtype, true))});
     });
   }

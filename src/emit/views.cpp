@@ -148,6 +148,7 @@ void restride(const DeviceFunction& function, const Op& op, View& view) {
 /// A mask in UB is packed, eight to a byte from the start of each row, so its rows must stay whole.
 bool keeps_rows(const Op& op, const View& source, const View& view) {
   const Value* column = op.kind() == OpKind::Slice ? op.operands[source.axes.size()] : nullptr;
+  if (source.axes.back().extent.is(1) && source.offset != view.offset) return false;  // A column is packed as one row.
   if (column != nullptr) return column->constant && column->constant->bits == 0;
   return op.kind() != OpKind::Restride && source.dtype == view.dtype &&
          source.axes.back().extent == view.axes.back().extent && source.axes.back().stride == view.axes.back().stride;

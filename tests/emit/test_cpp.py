@@ -162,3 +162,11 @@ def test_a_tiny_product_gets_whole_fractals(dtype, sums, tile):
     product = kernel("matmul %a, %a, false into %c", f"%a: global<2x2x{dtype}>, %c: global<2x2x{sums}>")
     product.lower("a3")
     assert tile in product.emit_cpp("a3")[0]
+
+
+def test_a_short_reduction_has_as_many_rows_as_its_column():
+    text = source(
+        TILES + "%p = slice %a, 0, 0, 3, 64, 3, 64\n%q = slice %column, 0, 0, 3, 1, 3, 1\nreduce_sum %p into %q"
+    )
+    assert "VecTile<float, 8, 64> p(3, 64);" in text
+    assert "ColumnTile<float, 8, 1> q(3, 1);" in text
