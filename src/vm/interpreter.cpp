@@ -141,6 +141,17 @@ Stop interpret(Core& core, Host& host) {
   }
 }
 
+/// The values on which scalar arithmetic failed. Other ops state theirs themselves.
+std::string failed_operands(const Instruction& instruction, const Core& core) {
+  if (instruction.site->info->kind != OpKind::Map || instruction.site->tile_op != nullptr) return "";
+  std::string text;
+  for (const Register& operand : instruction.site->operands) {
+    text += concat(text.empty() ? ", on " : " and ", operand.name.empty() ? "" : concat('`', operand.name, "` = "),
+                   core.scalars[operand.index].bits);
+  }
+  return text;
+}
+
 }  // namespace
 
 Stop run_core(Core& core, Host& host) {
@@ -148,7 +159,8 @@ Stop run_core(Core& core, Host& host) {
   try {
     return interpret(core, host);
   } catch (const Fault& fault) {
-    throw Error({location(), fault.what(), fault.hint, {}, fault.defect});
+    const std::string message = fault.what() + failed_operands(host.code.instructions[core.pc], core);
+    throw Error({location(), message, fault.hint, {}, fault.defect});
   } catch (const std::bad_alloc&) {
     throw Error({location(), "this operation ran out of memory", "work in smaller pieces"});
   }

@@ -242,7 +242,7 @@ def fails_its_assertion(n):
         (recurses, 1, "calls nest more than 32 deep"),
         (unrolls_too_far, 1, "more than 100000 iterations"),
         (leaves_an_unrolled_loop, 3, "cannot be left on a run-time condition"),
-        (divides_by_zero, 1, "by zero"),
+        (divides_by_zero, 1, "integer division by zero, on 1 and `n` = 0"),
     ],
 )
 def test_a_mistake_is_shown_at_its_line(function, line, expected):
