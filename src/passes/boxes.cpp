@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/infer.h"
+#include "ir/verifier.h"
 #include "passes/geometry.h"
 #include "passes/simplify.h"
 #include "passes/structure.h"
@@ -57,6 +58,7 @@ Boxes::Boxes(Kernel& kernel, std::unordered_set<const Value*> whole_variables)
     boxes_[parameter] = {sizes, sizes};
   }
   ValueMap known;
+  const auto is_known = [](const Value* value) { return value->constant.has_value(); };
   for (const Position op : ops) {
     replace_operands(*op, known);
     if (op->kind() == OpKind::Dim || op->kind() == OpKind::Valid) {
@@ -65,8 +67,13 @@ Boxes::Boxes(Kernel& kernel, std::unordered_set<const Value*> whole_variables)
     }
     if (op->result == nullptr || op->kind() == OpKind::Var) continue;
     if (!op->result->type.is_scalar()) {
+      // A size may just have turned out to be a constant.
+      if (op->result->type.elements() == kDynamic) op->result->type = *verify_op(*op);
       builder_.move_before(op);
       boxes_[op->result] = measure(op);
+    } else if (op->info->has(kComputes) && std::ranges::all_of(op->operands, is_known)) {
+      builder_.move_before(op);
+      known[op->result] = builder_.repeat(*op, op->operands);
     } else if (op->kind() == OpKind::Map && op->result->type.dtype == DType::I64 && op->operands.size() == 2) {
       computed_[{op->info->name, term_of(op->operands[0]), term_of(op->operands[1])}] = op->result;
     }

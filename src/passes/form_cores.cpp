@@ -138,6 +138,8 @@ class Former {
     Region& body = mixed->regions.front();
     Region& target = to_cube ? cores.regions.front() : cores.regions.back();
     move_ops(body, target, body.ops.end());
+    for (Op* sync : ops_of_kind(target, OpKind::SyncAll))
+      sync->choose("cores", to_cube ? CoreSet::Cube : CoreSet::Vector);
     replace_uses(target,
                  {{body.arguments[0], to_cube ? builder_.scalar(int64_t{0}, DType::I32) : target.arguments[0]}});
     mixed->parent->ops.erase(mixed);

@@ -225,6 +225,42 @@ def test_a_scalar_loop_that_clears_l0c_becomes_a_fill():
     assert "copy 0.0 into" in text
 
 
+def test_a_size_that_comes_from_a_constant_valid_box_is_a_constant():
+    text = lowered(
+        "%x: global<16x16xf32>",
+        """
+        task {
+          %part = set_valid %x, 5, 16
+          %rows = valid %part
+          %more = add %rows, 1
+          %window = slice %x, 0, 0, %more, 16, %more, 16
+          %tile = neg %window
+          add %tile, %tile into %window
+        }
+        """,
+    )
+    assert set(buffers(text, "vec")) == {"6x16xf32"}
+
+
+def test_blocks_that_use_one_kind_of_core_meet_without_the_other():
+    text = lowered(
+        "%x: global<4x8xf32>, %y: global<4x8xf32>",
+        """
+        blocks 4 (%block) {
+          %mine = slice %x, %block, 0, 1, 8, 1, 8
+          %tile = neg %mine
+          copy %tile into %mine
+          sync_all
+          %opposite = sub 3, %block
+          %theirs = slice %x, %opposite, 0, 1, 8, 1, 8
+          %target = slice %y, %block, 0, 1, 8, 1, 8
+          copy %theirs into %target
+        }
+        """,
+    )
+    assert text.count("sync_all [cores = vector]") == 2  # Once for each lane.
+
+
 def too_large(rows):
     return f"""
         task {{
