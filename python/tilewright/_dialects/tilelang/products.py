@@ -7,6 +7,7 @@ from typing import Any
 from tilewright._core import Value
 from tilewright._dialects.tilelang.buffers import Region, region_of, reshaped, shape_text
 from tilewright._dialects.tilelang.scalars import Index, difference, same
+from tilewright._dialects.tilelang.synchronisation import shake_hands
 from tilewright._errors import KernelError, also_caught_as
 from tilewright._staging import emit
 
@@ -16,15 +17,9 @@ def gemm_v0(A: Any, B: Any, C: Any, transpose_A: bool = False, transpose_B: bool
 
     It waits for its operands' loads and for the last store of `C`, and holds the next of each until it is done.
     """
-    _shake_hands(("mte2", "mte1"), ("fix", "m"), ("mte1", "m"))
+    shake_hands(("mte2", "mte1"), ("fix", "m"), ("mte1", "m"))
     _multiply(A, B, C, transpose_A, transpose_B, init)
-    _shake_hands(("m", "mte1"), ("mte1", "mte2"), ("m", "fix"))
-
-
-def _shake_hands(*pipes: tuple[str, str]) -> None:
-    for source, target in pipes:
-        for name in ("set_flag", "wait_flag"):
-            emit(name, 0, source=source, target=target, origin="dialect")
+    shake_hands(("m", "mte1"), ("mte1", "mte2"), ("m", "fix"))
 
 
 def _multiply(A: Any, B: Any, C: Any, transpose_A: bool, transpose_B: bool, init: Any) -> None:

@@ -23,6 +23,13 @@ def wait_flag(src: str, dst: str, eventId: Any) -> None:
     emit("wait_flag", index(eventId), source=src.lower(), target=dst.lower())
 
 
+def shake_hands(*pipes: tuple[str, str]) -> None:
+    """The flags that an operation carries in itself."""
+    for source, target in pipes:
+        for name in ("set_flag", "wait_flag"):
+            emit(name, 0, source=source, target=target, origin="dialect")
+
+
 def init_flag(fmap: FlagMap) -> None:
     _for_each_flag(fmap, set_flag)
 

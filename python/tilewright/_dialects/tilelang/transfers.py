@@ -25,6 +25,7 @@ from tilewright._dialects.tilelang.conversion import convert
 from tilewright._dialects.tilelang.dtypes import per_block
 from tilewright._dialects.tilelang.remote import across_rows
 from tilewright._dialects.tilelang.scalars import Index, converted, difference, round_up, same
+from tilewright._dialects.tilelang.synchronisation import shake_hands
 from tilewright._errors import KernelError, also_caught_as
 from tilewright._staging import emit
 
@@ -96,7 +97,12 @@ def _load(source: Region, target: Region, pad_value: Any) -> None:
         emit("pad", tensor, converted(pad_value, target.dtype), into=tile)
         return
     if pads:
+        # In UB, the vector pipe does the filling.
+        if place == "vec":
+            shake_hands(("mte2", "v"), ("mte3", "v"))
         emit("copy", converted(pad_value, target.dtype), into=_tile(target).view())
+        if place == "vec":
+            shake_hands(("v", "mte2"))
     emit("copy", tensor, into=tile)
 
 
