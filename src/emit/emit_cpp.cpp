@@ -163,6 +163,7 @@ class EntryWriter {
       return Index::named(argument(concat(view.name, '_', role, axis), "int64_t", role, value, axis), 0);
     };
     std::vector<Index> extents;
+    extents.reserve(type.shape.size());
     for (int axis = 0; axis < type.rank(); ++axis) {
       extents.push_back(type.shape[axis] == kDynamic ? number("extent", axis) : type.shape[axis]);
     }

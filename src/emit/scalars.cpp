@@ -72,7 +72,7 @@ std::string widened(const DeviceFunction& function, const Value* scalar) {
 std::optional<Index> as_index(const DeviceFunction& function, const Op& op) {
   const auto fits = [](const Value* value) { return is_index(value->type.dtype); };
   if (!fits(op.result) || !std::ranges::all_of(op.operands, fits)) return std::nullopt;
-  const Index x = index_of(function, op.operands.front());
+  Index x = index_of(function, op.operands.front());
   const Index y = index_of(function, op.operands.back());
   if (op.kind() == OpKind::Cast && op.result->type.dtype == DType::I64) return x;
   if (op.kind() != OpKind::Map) return std::nullopt;

@@ -131,7 +131,7 @@ class VectorOp {
 
   /// One element that stands for a whole tile is read as a scalar.
   Operand operand(const Matrix& matrix) {
-    const Operand whole{matrix};
+    Operand whole{matrix};
     const auto is_single = [&](size_t axis) { return whole.repeats(axis) || matrix.axes[axis].extent.is(1); };
     if (!is_single(0) || !is_single(1) || !(whole.repeats(0) || whole.repeats(1))) return whole;
     Matrix start = unrepeated(unrepeated(matrix, 0), 1);

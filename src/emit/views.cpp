@@ -9,6 +9,7 @@ namespace {
 
 std::vector<Index> indices(const DeviceFunction& function, const Op& op, size_t first, size_t count) {
   std::vector<Index> found;
+  found.reserve(count);
   for (size_t i = 0; i < count; ++i) found.push_back(index_of(function, op.operands[first + i]));
   return found;
 }
