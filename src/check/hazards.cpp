@@ -44,7 +44,7 @@ Hazards::Hazards(const Kernel& kernel, const Chip& chip, Ordering& ordering, Fin
 
 bool Hazards::follows(const vm::Step& step, const Memory& memory, const vm::View& view) const {
   if (view.buffer->global) return is_concurrent_ && memory.is_written;
-  return memory.owner != 0 && ordering_.is_explicit() && !is_only_modelled(step.op);
+  return memory.owner != 0 && ordering_.is_explicit() && (step.pipe != Pipe::S || !is_only_modelled(step.op));
 }
 
 void Hazards::touch(const vm::Step& step, const vm::Work& work, const Memories& memories) {

@@ -108,16 +108,28 @@ void Ordering::judge_id(const vm::Step& step, int64_t id, int ids) {
   });
 }
 
+// An op always runs on one kind of core, so its pipes are judged once.
+Ordering::Pipes Ordering::pipes_of(const vm::Step& step) {
+  if (pipes_.size() <= step.site) pipes_.resize(step.site + 1);
+  std::optional<Pipes>& pipes = pipes_[step.site];
+  if (!pipes) {
+    const bool is_barrier = step.op.kind() == OpKind::Barrier;
+    pipes = {step.op.choice<Pipe>(is_barrier ? "pipe" : "source"), step.op.choice<Pipe>(is_barrier ? "pipe" : "target"),
+             is_authored(step.op)};
+    if (step.op.kind() == OpKind::WaitFlag) return *pipes;
+    judge_pipe(step, pipes->source);
+    judge_pipe(step, pipes->target);
+  }
+  return *pipes;
+}
+
 void Ordering::set_flag(const vm::Step& step, Running& core) {
-  const auto source = step.op.choice<Pipe>("source");
-  const auto target = step.op.choice<Pipe>("target");
+  const auto [source, target, authored] = pipes_of(step);
   const int64_t id = step.scalar(step.op.operands[0]).bits;
-  judge_pipe(step, source);
-  judge_pipe(step, target);
   judge_id(step, id, chip_.pipe_flags);
   for (const Flag& earlier : core.raised) {
     if (earlier.source != index_of(source) || earlier.target != index_of(target) || earlier.id != id) continue;
-    const bool is_hidden = !is_authored(step.op);
+    const bool is_hidden = !authored;
     findings_.add(Defect::FlagMisuse, is_hidden ? Severity::Warning : Severity::Error, &step.op, earlier.set, [&] {
       return Diagnostic{step.op.location,
                         concat(flag_name(earlier.source, earlier.target, id), " is set again before its wait",
@@ -127,19 +139,19 @@ void Ordering::set_flag(const vm::Step& step, Running& core) {
     });
     break;
   }
-  core.raised.push_back({index_of(source), index_of(target), id, &step.op, completed_by(core, source)});
+  core.raised.push_back({index_of(source), index_of(target), id, &step.op, authored, completed_by(core, source)});
 }
 
 // An operation's own handshake is awaited at once, so it is the latest set. Any other wait takes the earliest.
 void Ordering::wait_flag(const vm::Step& step, Running& core) {
-  const auto source = step.op.choice<size_t>("source");
-  const auto target = step.op.choice<size_t>("target");
+  const size_t source = index_of(pipes_of(step).source);
+  const size_t target = index_of(pipes_of(step).target);
   const int64_t id = step.scalar(step.op.operands[0]).bits;
   const auto matches = [&](const Flag& flag) {
     return flag.source == source && flag.target == target && flag.id == id;
   };
   auto flag = std::ranges::find_if(core.raised, matches);
-  if (matches(core.raised.back()) && !is_authored(*core.raised.back().set)) flag = std::prev(core.raised.end());
+  if (matches(core.raised.back()) && !core.raised.back().is_authored) flag = std::prev(core.raised.end());
   hold(core, static_cast<Pipe>(target), flag->known);
   core.raised.erase(flag);
 }
@@ -164,8 +176,7 @@ void Ordering::enter(const vm::Step& step) {
   Running& core = running_[step.core.serial];
   switch (step.op.kind()) {
     case OpKind::Barrier: {
-      const auto pipe = step.op.choice<Pipe>("pipe");
-      judge_pipe(step, pipe);
+      const Pipe pipe = pipes_of(step).source;
       return hold(core, pipe, completed_by(core, pipe));
     }
     case OpKind::SyncAll:

@@ -88,7 +88,14 @@ class Ordering {
     size_t target;
     int64_t id;
     const Op* set;
+    bool is_authored;
     Ticks known;
+  };
+  /// The attributes of a flag or barrier, which are slow to look up by name. A barrier's pipe is both.
+  struct Pipes {
+    Pipe source;
+    Pipe target;
+    bool is_authored;
   };
   struct Running {
     bool is_explicit = false;
@@ -111,6 +118,7 @@ class Ordering {
   [[nodiscard]] Knowledge signal_of(const Running& core, uint32_t serial, Pipe pipe) const;
   static void learn(Running& core, uint32_t serial, const Knowledge& knowledge);
   static void hold(Running& core, Pipe pipe, const Ticks& known);
+  Pipes pipes_of(const vm::Step& step);
   void set_flag(const vm::Step& step, Running& core);
   void wait_flag(const vm::Step& step, Running& core);
   void set_cross_flag(const vm::Step& step, const Running& core);
@@ -127,6 +135,7 @@ class Ordering {
   bool relies_on_pace_ = false;
   std::vector<Lineage> lineage_{1};
   std::unordered_map<uint32_t, Running> running_;
+  std::vector<std::optional<Pipes>> pipes_;  ///< By site.
   Exchange<Knowledge> exchange_;
   TaskGraph tasks_;
   std::vector<Task> timeline_{1};
