@@ -171,9 +171,9 @@ class Planner {
     const bool is_carried = position > count_;
     if (!is_carried) edge.set_after = std::max({edge.set_after, last_escape_, position - kLongestSpan});
     const bool can_span = is_carried ? last_escape_ == 0 && edge.set_after <= count_ : edge.set_after < position - 1;
-    const auto id = !can_span    ? std::nullopt
-                    : is_carried ? claim_id(edge, 1, count_)
-                                 : claim_id(edge, edge.set_after, position);
+    const auto id = !can_span || setting_.origin == Origin::Dialect ? std::nullopt
+                    : is_carried                                    ? claim_id(edge, 1, count_)
+                                                                    : claim_id(edge, edge.set_after, position);
     if (!id) {
       emit_flag("set_flag", edge, spare, before);
       emit_flag("wait_flag", edge, spare, before);

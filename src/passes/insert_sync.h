@@ -12,7 +12,8 @@ namespace tilewright {
 /// the flags already there give the order, and their ids are left to them. Distinct tensors are taken not to overlap.
 ///
 /// Needs: buffers placed. Ensures: `sync` is `explicit`. Where it was so already, only buffers of origin `ours` are
-/// ordered. New flags have the origin `dialect` if they were `requested`, and else `ours`.
+/// ordered. New flags have the origin `dialect` if they were `requested`, and else `ours`. A dialect's set
+/// stands right before its wait, as the vendor's does, since authors rely on all that it then covers.
 void insert_sync(Kernel& kernel, const Chip& chip);
 /// The same for one `cores` op.
 void order_pipes(Kernel& kernel, Op& cores, const Chip& chip);

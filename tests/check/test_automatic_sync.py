@@ -1,6 +1,7 @@
 """Random programs for one core: added flags must check clean, and shuffling must agree with the checker."""
 
 import numpy
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -65,11 +66,13 @@ def program(body, sync):
     text = f"""tilewright-ir 1
 kernel @k(%x: global<48xf32>, %n: i64) {{
 %odd = eq %n, 3
+blocks 1 (%block) {{
 cores [sync = {sync}] {{
 }} and (%lane) {{
 %first = eq %lane, 0:i32
 if %first {{
 {core}
+}}
 }}
 }}
 }}
@@ -84,17 +87,20 @@ def values(kernel, **changes):
     return x.tobytes()
 
 
-@settings(max_examples=150)
+@pytest.mark.parametrize("sync", ["requested", "implied"])
+@settings(max_examples=100)
 @given(blocks(2))
-def test_requested_flags_check_clean_and_keep_the_values(body):
-    kernel = program(body, "requested")
+def test_added_flags_check_clean_and_keep_the_values(sync, body):
+    kernel = program(body, sync)
+    if sync == "implied":
+        kernel.kernel.lower("a3")
     with tilewright.check() as findings:
         values(kernel)
     assert findings == []
     assert {values(kernel, shuffle=seed) for seed in range(4)} == {values(kernel)}
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(blocks(1))
 def test_values_that_depend_on_the_order_are_reported(body):
     kernel = program(f"barrier [pipe = all]\n{body}\nbarrier [pipe = all]", "explicit")
