@@ -76,7 +76,8 @@ class Launch final : public Checker {
         memory->is_written |= written[*first];
         is_undefined &= contains(options_.undefined, *first);
         memories_[buffer] = memory;
-      } while (++first != by_address.end() && parameters_[*first].data < begin + bytes);
+        ++first;
+      } while (first != by_address.end() && parameters_[*first].data < begin + bytes);
       memory->reset(begin, bytes, is_undefined ? Content::kNeverWritten : Content::kDefined);
     }
   }
