@@ -28,6 +28,8 @@ struct ValueHandle {
 
 /// Throws `Error` if there is no such dtype.
 DType parse_dtype(std::string_view name);
+/// None stands for an extent known only at run time.
+nb::tuple shape_tuple(std::span<const int64_t> shape);
 
 /// Takes the GIL and runs Python's signal handlers. Throws what they raise, such as KeyboardInterrupt.
 void check_signals();

@@ -98,12 +98,6 @@ Array flattened(const Array& array) {
   return flat;
 }
 
-nb::tuple shape_tuple(const Array& array) {
-  nb::list shape;
-  for (const int64_t extent : vm::shape_of(array.argument.tile)) shape.append(extent);
-  return nb::tuple(shape);
-}
-
 Argument argument_from(const Executable& executable, size_t index, nb::handle given) {
   if (nb::isinstance<Array>(given)) return nb::cast<const Array&>(given).argument;
   if (index >= executable.parameter_count()) return Scalar{};
@@ -150,7 +144,7 @@ void bind_engine(nb::module_& module) {
           },
           "source"_a, "dtype"_a = nb::none())
       .def_prop_ro("dtype", [](const Array& self) { return name_of(self.argument.tile.dtype); })
-      .def_prop_ro("shape", shape_tuple)
+      .def_prop_ro("shape", [](const Array& self) { return shape_tuple(vm::shape_of(self.argument.tile)); })
       .def_prop_ro("contiguous", is_contiguous)
       .def_prop_ro("address", [](const Array& self) { return reinterpret_cast<uintptr_t>(self.argument.tile.data); })
       .def("flattened", flattened);

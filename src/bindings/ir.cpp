@@ -25,12 +25,6 @@ Type make_type(std::string_view dtype, const std::vector<std::optional<int64_t>>
   return type;
 }
 
-nb::tuple shape_tuple(const Type& type) {
-  nb::list shape;
-  for (const int64_t extent : type.shape) shape.append(extent == kDynamic ? nb::none() : nb::cast(extent));
-  return nb::tuple(shape);
-}
-
 nb::object constant_of(const ValueHandle& handle) {
   const auto& constant = handle.value->constant;
   const DType dtype = handle.value->type.dtype;
@@ -48,11 +42,11 @@ void bind_types(nb::module_& module) {
              std::string_view space) { new (self) Type(make_type(dtype, shape, space)); },
           "dtype"_a, "shape"_a = nb::tuple(), "space"_a = "global")
       .def_prop_ro("dtype", [](const Type& self) { return name_of(self.dtype); })
-      .def_prop_ro("shape", shape_tuple)
+      .def_prop_ro("shape", [](const Type& self) { return shape_tuple(self.shape); })
       .def_prop_ro("space", [](const Type& self) { return name_of(self.space); })
       .def(
           "__eq__", [](const Type& self, const Type& other) { return self == other; }, nb::is_operator())
-      .def("__hash__", [](const Type& self) { return nb::hash(shape_tuple(self)); })
+      .def("__hash__", [](const Type& self) { return nb::hash(shape_tuple(self.shape)); })
       .def("__repr__", [](const Type& self) { return to_string(self); });
   module.def("dtype_bytes", [](std::string_view dtype) { return bytes_of(parse_dtype(dtype)); });
   module.def("dtype_kind", [](std::string_view dtype) {
@@ -71,6 +65,12 @@ void bind_op_table(nb::module_& module) {
 }
 
 }  // namespace
+
+nb::tuple shape_tuple(std::span<const int64_t> shape) {
+  nb::list extents;
+  for (const int64_t extent : shape) extents.append(extent == kDynamic ? nb::none() : nb::cast(extent));
+  return nb::tuple(extents);
+}
 
 DType parse_dtype(std::string_view name) {
   if (const auto dtype = dtype_named(name)) return *dtype;

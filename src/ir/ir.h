@@ -96,7 +96,9 @@ const Op* ancestor_in(const Region& region, const Op& op);
 
 inline bool is_loop(const Op& op) { return op.kind() == OpKind::For || op.kind() == OpKind::While; }
 
-inline bool made_by(const Value* value, OpKind kind) { return value->producer != nullptr && value->producer->kind() == kind; }
+inline bool made_by(const Value* value, OpKind kind) {
+  return value->producer != nullptr && value->producer->kind() == kind;
+}
 
 /// The conversion that a `cast` op asks for.
 Conversion conversion_of(const Op& cast);
