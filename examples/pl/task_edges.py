@@ -30,4 +30,4 @@ if __name__ == "__main__":
     two_powers(x, square, cube)
     np.testing.assert_allclose(square, (x + 1) ** 2, rtol=1e-5)
     np.testing.assert_allclose(cube, (x - 1) ** 3, rtol=1e-5)
-    print("both powers match NumPy")
+    print("each power matches NumPy")
