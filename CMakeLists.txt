@@ -3,7 +3,6 @@ project(tilewright LANGUAGES CXX)
 
 option(TILEWRIGHT_PYTHON "Build the Python extension" ON)
 option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)
-option(TILEWRIGHT_UNITY "Compile each folder as one unit" ON)
 set(TILEWRIGHT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -36,7 +35,7 @@ include(cmake/ucx.cmake)
 # Compiles each folder of a target as one unit, which takes a third of the time, since templates are instantiated once.
 # So private names must differ within a folder. A compiler cache does better on single files.
 function(compile_by_folder target)
-  if(NOT TILEWRIGHT_UNITY OR CMAKE_CXX_COMPILER_LAUNCHER)
+  if(CMAKE_CXX_COMPILER_LAUNCHER)
     return()
   endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

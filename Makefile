@@ -34,8 +34,8 @@ lint: .venv/test-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	$(CONFIGURE) -B build/lint -DTILEWRIGHT_UNITY=OFF
-	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy --quiet -p build/lint
+	$(CONFIGURE) -B build/lint
+	$(BIN)/run-clang-tidy.py -quiet -j $(JOBS) -p build/lint -clang-tidy-binary $(BIN)/clang-tidy '^(?!.*/nanobind/src/)'
 
 # The variables would hold OpenBLAS, a peer, below its best.
 bench: install-for-tests

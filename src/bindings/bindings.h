@@ -28,6 +28,8 @@ struct ValueHandle {
 
 /// Throws `Error` if there is no such dtype.
 DType parse_dtype(std::string_view name);
+/// Bytes that are not UTF-8 become replacement characters.
+nb::object text_of(const std::string& text);
 /// None stands for an extent known only at run time.
 nb::tuple shape_tuple(std::span<const int64_t> shape);
 

@@ -20,11 +20,8 @@ Location make_location(const nb::str& file, int32_t line, int32_t column, int32_
 }
 
 nb::object file_of(const Location& location) {
-  return nb::steal(PyUnicode_DecodeFSDefaultAndSize(location.file.data(), std::ssize(location.file)));
-}
-
-nb::object text_of(const std::string& text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  const std::string path(location.file);
+  return nb::steal(PyUnicode_DecodeFSDefault(path.c_str()));
 }
 
 void raise_kernel_error(const Diagnostic& diagnostic) {
@@ -33,6 +30,10 @@ void raise_kernel_error(const Diagnostic& diagnostic) {
 }
 
 }  // namespace
+
+nb::object text_of(const std::string& text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
 
 nb::object kernel_error(const Diagnostic& diagnostic) {
   nb::list notes;

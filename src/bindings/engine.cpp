@@ -128,7 +128,7 @@ void launch(const Executable& executable, nb::handle arguments, RunOptions optio
   ProgressDisplay display;
   options.print = [print](std::string_view text) {
     const nb::gil_scoped_acquire gil;
-    print(nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
+    print(text_of(std::string(text)));
   };
   options.poll = [&display](const Progress& progress) { display.poll(progress); };
   const nb::gil_scoped_release released;

@@ -25,7 +25,8 @@ constexpr int64_t kMaxPooledBytes = int64_t{16} << 20;
 std::atomic<int64_t> bytes_held = 0;
 
 int size_class(int64_t bytes) {
-  return std::max<int>(kSmallestClass, std::bit_width(static_cast<uint64_t>(std::max<int64_t>(bytes, 1) - 1)));
+  return std::max(kSmallestClass,
+                  static_cast<int>(std::bit_width(static_cast<uint64_t>(std::max<int64_t>(bytes, 1) - 1))));
 }
 
 int64_t capacity_for(int64_t bytes) {

@@ -1,6 +1,7 @@
 #include "vm/lifetimes.h"
 
 #include <algorithm>
+#include <map>
 
 namespace tilewright::vm {
 namespace {
@@ -70,11 +71,11 @@ LastUses find_last_uses(const Kernel& kernel) {
 
 std::unordered_set<const Op*> find_detachable_tasks(const Kernel& kernel) {
   std::unordered_set<const Op*> tasks;
-  std::unordered_map<const Value*, std::vector<VariableUse>> uses;
+  std::map<uint32_t, std::vector<VariableUse>> uses;  // By the id of the variable.
   walk(kernel.body, [&](const Op& op) {
     const Op* task = outermost_task(op);
     if (op.kind() == OpKind::Task && task == nullptr) tasks.insert(&op);
-    if (op.kind() == OpKind::Get || op.kind() == OpKind::Set) uses[op.operands[0]].push_back({&op, task});
+    if (op.kind() == OpKind::Get || op.kind() == OpKind::Set) uses[op.operands[0]->id].push_back({&op, task});
     if (op.info->has(kSynchronises) || op.info->has(kForks) || op.info->has(kRemote)) tasks.erase(task);
   });
   for (const auto& [variable, its_uses] : uses) {

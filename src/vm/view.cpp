@@ -33,8 +33,8 @@ uintptr_t address_of(const std::byte* pointer) { return reinterpret_cast<uintptr
 
 /// Pointer arithmetic would be undefined outside the buffer.
 std::byte* advanced(std::byte* pointer, int64_t bytes) {
-  return reinterpret_cast<std::byte*>(address_of(pointer) +
-                                      static_cast<uintptr_t>(bytes));  // NOLINT(performance-no-int-to-ptr)
+  const uintptr_t address = address_of(pointer) + static_cast<uintptr_t>(bytes);
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
 void check_inside(const View& view, const std::byte* first, int64_t bytes, std::string_view name) {
