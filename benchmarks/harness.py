@@ -12,9 +12,12 @@ from pathlib import Path
 import threadpoolctl
 import torch
 
+import tilewright
 from tilewright import _settings
 
 Work = Callable[[], object]
+# Work that takes this long has no use for a warm cache.
+LONG_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Row:
     result: str
     target: str
     met: bool
+    speeds: tuple[float, float] | None = None
+    """For the chart: our speed and the target, as multiples of the peer's."""
 
 
 @contextmanager
@@ -45,7 +50,12 @@ def median_seconds(*works: Work, budget: float = 1.0) -> list[float]:
     deadline = time.perf_counter() + budget * len(works)
     while time.perf_counter() < deadline or len(samples[0]) < 3:
         for work, times in zip(works, samples, strict=True):
-            work()
+            if not times or times[-1] < LONG_SECONDS:
+                start = time.perf_counter()
+                work()
+                if (first := time.perf_counter() - start) >= LONG_SECONDS:
+                    times.append(first)
+                    continue
             burst_end = time.perf_counter() + budget / 10
             while True:
                 start = time.perf_counter()
@@ -79,7 +89,8 @@ def speed_ratio(work: str, ours: Work, peers: dict[str, Work], at_least: float) 
 def speed_row(work: str, mine: float, peer_name: str, theirs: float, at_least: float) -> Row:
     ratio = theirs / mine
     peer_text = f"{peer_name}, {duration(theirs)}"
-    return Row(work, duration(mine), peer_text, f"{ratio:.2f}x its speed", f"at least {at_least:g}x", ratio >= at_least)
+    result, target = f"{ratio:.2f}x its speed", f"at least {at_least:g}x"
+    return Row(work, duration(mine), peer_text, result, target, ratio >= at_least, (ratio, at_least))
 
 
 def time_limit(work: str, seconds: float, at_most: float) -> Row:
@@ -93,6 +104,17 @@ def peak_extra_mib(work: Work) -> float:
     before = _status_kib("VmRSS")
     work()
     return max(0, _status_kib("VmHWM") - before) / 1024
+
+
+def verify(work: Work, result: torch.Tensor, expected: torch.Tensor, tolerance: float | None = None) -> float:
+    """Asserts that the work passes `check`, and that `run` writes what is expected. Gives the memory that this took."""
+    with tilewright.check() as findings:
+        work()
+    assert not findings, findings
+    result.zero_()
+    mib = peak_extra_mib(work)
+    torch.testing.assert_close(result.cpu().to(expected.dtype), expected, rtol=tolerance, atol=tolerance)
+    return mib
 
 
 def memory_limit(work: str, mib: float, at_most: float) -> Row:
@@ -109,6 +131,10 @@ def fp32_gemms(a: torch.Tensor, b: torch.Tensor) -> dict[str, Work]:
         "torch.mm fp32": lambda: torch.mm(a, b),
         "OpenBLAS fp32": lambda: a_array @ b_array,
     }
+
+
+def fastest(peers: dict[str, Work]) -> str:
+    return min(zip(median_seconds(*peers.values(), budget=0.3), peers, strict=True))[1]
 
 
 def _status_kib(field: str) -> int:

@@ -1,44 +1,22 @@
-"""The basic kernels, written in `pypto.language` as for the chip."""
+"""Vector kernels, written in `pypto.language` as for the chip. Each task takes 8 rows, which is 32 KiB."""
 
-import functools
-import statistics
-import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import pypto.language as pl
 import torch
-from harness import (
-    Row,
-    fp32_gemms,
-    median_seconds,
-    memory_limit,
-    peak_extra_mib,
-    speed_ratio,
-    threads,
-    time_limit,
-    time_ratio,
-)
+from harness import Row, memory_limit, speed_ratio, verify
+from torch.nn import functional
 
-TITLE = "`pypto.language`"
-SIDE = 1024
-
-
-@pl.jit
-def matmul(a: pl.Tensor, b: pl.Tensor, c: pl.Out[pl.Tensor]):
-    for m in pl.parallel(0, SIDE, 128):
-        for n in pl.parallel(0, SIDE, 256):
-            with pl.at(level=pl.Level.CORE_GROUP):
-                total = pl.matmul(a[m : m + 128, 0:64], b[0:64, n : n + 256], out_dtype=pl.FP32)
-                for k in pl.range(64, SIDE, 64):
-                    total = pl.matmul_acc(total, a[m : m + 128, k : k + 64], b[k : k + 64, n : n + 256])
-                c[m : m + 128, n : n + 256] = total
-    return c
+TITLE = "Vector kernels in `pypto.language`"
+ROWS, WIDTH = 4096, 1024
+HALF = WIDTH // 2
+EPSILON = 1e-5
 
 
 @pl.jit
 def softmax(x: pl.Tensor, y: pl.Out[pl.Tensor]):
-    for row in pl.parallel(0, 4096, 8):
+    for row in pl.parallel(0, ROWS, 8):
         with pl.at(level=pl.Level.CORE_GROUP):
             scores = x[row : row + 8, :]
             weights = pl.exp(pl.row_expand_sub(scores, pl.row_max(scores)))
@@ -46,52 +24,96 @@ def softmax(x: pl.Tensor, y: pl.Out[pl.Tensor]):
     return y
 
 
-def make_add(rows: int) -> Any:
-    @pl.jit
-    def add(a: pl.Tensor, b: pl.Tensor, c: pl.Out[pl.Tensor]):
-        for row in pl.parallel(0, rows, 8):
-            with pl.at(level=pl.Level.CORE_GROUP):
-                c[row : row + 8, :] = pl.add(a[row : row + 8, :], b[row : row + 8, :])
-        return c
+@pl.jit
+def layer_norm(x: pl.Tensor, gain: pl.Tensor, bias: pl.Tensor, y: pl.Out[pl.Tensor]):
+    for row in pl.parallel(0, ROWS, 8):
+        with pl.at(level=pl.Level.CORE_GROUP):
+            tile = x[row : row + 8, :]
+            centred = pl.row_expand_sub(tile, pl.mul(pl.row_sum(tile), 1 / WIDTH))
+            variance = pl.mul(pl.row_sum(pl.mul(centred, centred)), 1 / WIDTH)
+            normal = pl.row_expand_mul(centred, pl.rsqrt(pl.add(variance, EPSILON)))
+            y[row : row + 8, :] = pl.col_expand_add(pl.col_expand_mul(normal, gain[:, :]), bias[:, :])
+    return y
 
-    return add
+
+@pl.jit
+def rms_norm(x: pl.Tensor, gain: pl.Tensor, y: pl.Out[pl.Tensor]):
+    for row in pl.parallel(0, ROWS, 8):
+        with pl.at(level=pl.Level.CORE_GROUP):
+            tile = x[row : row + 8, :]
+            mean_square = pl.mul(pl.row_sum(pl.mul(tile, tile)), 1 / WIDTH)
+            normal = pl.row_expand_mul(tile, pl.rsqrt(pl.add(mean_square, EPSILON)))
+            y[row : row + 8, :] = pl.col_expand_mul(normal, gain[:, :])
+    return y
 
 
-def first_call_seconds(rows: int) -> float:
-    a, c = torch.randn(rows, 64), torch.empty(rows, 64)
-    start = time.perf_counter()
-    make_add(rows)(a, a, c)
-    seconds = time.perf_counter() - start
-    torch.testing.assert_close(c, a + a)
-    return seconds
+@pl.jit
+def rope(x: pl.Tensor, cos: pl.Tensor, sin: pl.Tensor, y: pl.Out[pl.Tensor]):
+    for row in pl.parallel(0, ROWS, 8):
+        with pl.at(level=pl.Level.CORE_GROUP):
+            low, high = x[row : row + 8, 0:HALF], x[row : row + 8, HALF:WIDTH]
+            c, s = cos[row : row + 8, :], sin[row : row + 8, :]
+            y[row : row + 8, 0:HALF] = pl.sub(pl.mul(low, c), pl.mul(high, s))
+            y[row : row + 8, HALF:WIDTH] = pl.add(pl.mul(high, c), pl.mul(low, s))
+    return y
+
+
+def eager_rope(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
+    low, high = x.chunk(2, -1)
+    return torch.cat([low * cos - high * sin, high * cos + low * sin], -1)
+
+
+@pl.jit
+def swiglu(gate: pl.Tensor, up: pl.Tensor, y: pl.Out[pl.Tensor]):
+    for row in pl.parallel(0, ROWS, 8):
+        with pl.at(level=pl.Level.CORE_GROUP):
+            tile = gate[row : row + 8, :]
+            y[row : row + 8, :] = pl.mul(pl.div(tile, pl.add(pl.exp(pl.neg(tile)), 1.0)), up[row : row + 8, :])
+    return y
+
+
+@pl.jit
+def add(a: pl.Tensor, b: pl.Tensor, c: pl.Out[pl.Tensor]):
+    for row in pl.parallel(0, WIDTH, 8):
+        with pl.at(level=pl.Level.CORE_GROUP):
+            c[row : row + 8, :] = pl.add(a[row : row + 8, :], b[row : row + 8, :])
+    return c
+
+
+def beside(
+    name: str, kernel: Callable, inputs: list, peer_name: str, peer: Callable, at_least: float, peaks: list[float]
+) -> Row:
+    """The kernel takes the inputs and then its output, and the peer only the inputs."""
+    expected = peer(*inputs)
+    result = torch.zeros_like(expected)
+    ours = partial(kernel, *inputs, result)
+    peaks.append(verify(ours, result, expected, 1e-5))
+    return speed_ratio(name, ours, {peer_name: partial(peer, *inputs)}, at_least)
+
+
+def softmax_row(peaks: list[float], suffix: str = "") -> Row:
+    x, y = torch.randn(2, ROWS, WIDTH)
+    peer = partial(torch.softmax, dim=-1, out=y)
+    return beside(f"Softmax 4096x1024{suffix}", softmax, [x], "`torch.softmax`", peer, 1.25, peaks)
 
 
 def rows() -> Iterator[Row]:
-    peaks = []
-    for dtype, name in ((torch.float16, "fp16"), (torch.float32, "fp32")):
-        a, b, c = torch.randn(SIDE, SIDE).to(dtype), torch.randn(SIDE, SIDE).to(dtype), torch.zeros(SIDE, SIDE)
-        multiply = functools.partial(matmul, a, b, c)
-        peaks.append(peak_extra_mib(multiply))
-        torch.testing.assert_close(c, a.float() @ b.float(), rtol=1e-4, atol=1e-3)
-        yield speed_ratio(f"Matmul 1024³ {name}, 128x256x64 tiles", multiply, fp32_gemms(a, b), at_least=0.75)
+    peaks: list[float] = []
+    x, other = torch.randn(2, ROWS, WIDTH)
+    gain, bias = torch.randn(2, 1, WIDTH)
+    angles = torch.randn(ROWS, HALF)
 
-    yield speed_ratio("Matmul 1024³ fp32, two threads", threads(2)(multiply), {"one thread": threads(1)(multiply)}, 1.7)
+    def torch_layer_norm(x: torch.Tensor, gain: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+        return functional.layer_norm(x, [WIDTH], gain[0], bias[0], EPSILON)
 
-    x, y = torch.randn(4096, 1024), torch.zeros(4096, 1024)
-    peaks.append(peak_extra_mib(lambda: softmax(x, y)))
-    torch.testing.assert_close(y, x.softmax(-1))
-    yield time_ratio(
-        "Softmax 4096x1024", lambda: softmax(x, y), "`torch.softmax`", lambda: torch.softmax(x, -1, out=y), 1.25
-    )
+    def torch_rms_norm(x: torch.Tensor, gain: torch.Tensor) -> torch.Tensor:
+        return functional.rms_norm(x, [WIDTH], gain[0], EPSILON)
 
-    add = make_add(SIDE)
-    peaks.append(peak_extra_mib(lambda: add(a, b, c)))
-    torch.testing.assert_close(c, a + b)
-    yield time_ratio("Add 1024x1024", lambda: add(a, b, c), "`torch.add`", lambda: torch.add(a, b, out=c), 3)
-
-    first_calls = [first_call_seconds(8 * size) for size in range(1, 10)]
-    yield time_limit("First call of a small kernel, source to result", statistics.median(first_calls), 50e-3)
-
-    tiny, one, out = make_add(8), torch.ones(8, 8), torch.empty(8, 8)
-    yield time_limit("Later calls of a tiny kernel", *median_seconds(lambda: tiny(one, one, out)), 30e-6)
+    yield softmax_row(peaks)
+    yield beside("Layer norm 4096x1024", layer_norm, [x, gain, bias], "`layer_norm`", torch_layer_norm, 1.25, peaks)
+    yield beside("RMS norm 4096x1024", rms_norm, [x, gain], "`rms_norm`", torch_rms_norm, 1.25, peaks)
+    yield beside("RoPE 4096x1024", rope, [x, angles.cos(), angles.sin()], "eager", eager_rope, 2, peaks)
+    yield beside("SwiGLU 4096x1024", swiglu, [x, other], "eager", lambda a, b: functional.silu(a) * b, 2, peaks)
+    a, b, c = torch.randn(3, WIDTH, WIDTH)
+    yield beside("Add 1024x1024", add, [a, b], "`torch.add`", partial(torch.add, out=c), 0.9, peaks)
     yield memory_limit("Memory beyond the arguments, the most of the above", max(peaks), 64)

@@ -1,14 +1,18 @@
-"""A GEMM and an add, written in TileLang as for the chip."""
+"""A GEMM, an add and attention, written in TileLang as for the chip."""
 
+import runpy
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import tilelang
 import tilelang.language as T
 import torch
-from harness import Row, fp32_gemms, speed_ratio, time_ratio
+from harness import Row, fp32_gemms, memory_limit, speed_ratio, time_ratio, verify
 
 TITLE = "TileLang"
+ATTENTION = Path(__file__).parents[1] / "examples" / "tilelang" / "flash_attention.py"
 SIDE = 1024
 Matrix = T.Tensor((SIDE, SIDE), "float16")
 Floats = T.Tensor((SIDE, SIDE), "float32")
@@ -55,19 +59,30 @@ def make_add(by_element: bool) -> Any:
     return add
 
 
-def rows() -> Iterator[Row]:
-    a, b = torch.randn(SIDE, SIDE), torch.randn(SIDE, SIDE)
-    halves = [each.half().npu() for each in (a, b, a)]
-    gemm = make_gemm()
-    gemm(*halves)
-    torch.testing.assert_close(halves[2].cpu().float(), a.half().float() @ b.half().float(), rtol=2e-3, atol=1e-2)
-    yield speed_ratio("GEMM 1024³ fp16, 128x256x64 tiles", lambda: gemm(*halves), fp32_gemms(a, b), at_least=0.7)
-
-    by_element, by_tile = make_add(True), make_add(False)
-    for add in (by_element, by_tile):
-        floats = [each.npu() for each in (a, b, a)]
-        add(*floats)
-        torch.testing.assert_close(floats[2].cpu(), a + b)
-    yield time_ratio(
-        "Add 1024x1024 with `T.Parallel`", lambda: by_element(*floats), "`T.tile.add`", lambda: by_tile(*floats), 1.3
+def attention_rows() -> Iterator[Row]:
+    q, k, v = torch.randn(3, 1, 8, 2048, 128).half()
+    attention = partial(
+        runpy.run_path(str(ATTENTION))["attention"](8, 2048, 128, 128), *(x[0].npu() for x in (q, k, v))
     )
+    peer = partial(torch.nn.functional.scaled_dot_product_attention, q.float(), k.float(), v.float())
+    result = torch.zeros(8, 2048, 128)
+    peak = verify(lambda: result.copy_(attention()), result, peer()[0], 1e-3)
+    yield speed_ratio("Flash attention, 8 heads of 2048x128", attention, {"fp32 SDPA": peer}, 0.7)
+    yield memory_limit("Memory beyond its arguments", peak, 256)
+
+
+def rows() -> Iterator[Row]:
+    a, b = torch.randn(2, SIDE, SIDE).half().float()
+    halves = [each.half().npu() for each in (a, b, a)]
+    gemm = partial(make_gemm(), *halves)
+    verify(gemm, halves[2], a @ b, 2e-3)
+    yield speed_ratio("TileLang GEMM 1024³ fp16", gemm, fp32_gemms(a, b), 0.7)
+
+    floats = [each.npu() for each in (a, b, a)]
+    by_element, by_tile = (partial(make_add(choice), *floats) for choice in (True, False))
+    for add in (by_element, by_tile):
+        verify(add, floats[2], a + b)
+    c = torch.empty_like(a)
+    yield speed_ratio("TileLang add 1024x1024", by_tile, {"`torch.add`": partial(torch.add, a, b, out=c)}, 0.9)
+    yield time_ratio("The same with `T.Parallel`", by_element, "`T.tile.add`", by_tile, 1.3)
+    yield from attention_rows()
