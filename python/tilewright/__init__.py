@@ -1,8 +1,11 @@
-"""Runs Ascend kernels on any CPU."""
+"""Runs Ascend kernels on any CPU.
+
+PYTEST_DONT_REWRITE: under the launcher this module loads before pytest, which would warn of that.
+"""
 
 from tilewright._install import install
 
-__all__ = ["Finding", "KernelError", "__version__", "check", "install", "load"]
+__all__ = ["Finding", "KernelError", "__version__", "check", "install", "load", "torch_operator"]
 __version__ = "0.1.0"
 
 # Every Python process under the launcher imports this module, so it loads neither `typing` nor the core.
@@ -11,19 +14,19 @@ if TYPE_CHECKING:
     from tilewright._check import Finding, check
     from tilewright._errors import KernelError
     from tilewright._loading import load
+    from tilewright._operators import torch_operator
 else:
+    _MODULE_OF = {
+        "Finding": "_check",
+        "KernelError": "_errors",
+        "check": "_check",
+        "load": "_loading",
+        "torch_operator": "_operators",
+    }
 
     def __getattr__(name: str) -> object:
-        if name == "load":
-            from tilewright._loading import load
-
-            return load
-        if name in ("Finding", "check"):
-            from tilewright import _check
-
-            return getattr(_check, name)
-        if name != "KernelError":
+        if name not in _MODULE_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from tilewright._errors import KernelError
+        import importlib
 
-        return KernelError
+        return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

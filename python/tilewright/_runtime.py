@@ -11,6 +11,7 @@ from tilewright import _core, _lowering, _settings
 from tilewright._check import sessions
 from tilewright._device import capture
 from tilewright._errors import KernelError
+from tilewright._notice import notice
 from tilewright._ranks import binding
 
 Argument = _core.Array | bool | int | float
@@ -35,6 +36,11 @@ HOST_DTYPE_NAMES = {
     "f8e8m0": "float8_e8m0fnu",
 }
 _DTYPE_OF_HOST_NAME = {host: dtype for dtype, host in HOST_DTYPE_NAMES.items()}
+
+ONLY_PORTABLE = (
+    "only the slow, portable kernels can run here",
+    "on a CPU with AVX2 or NEON, install Highway (libhwy-dev on Debian) and then Tilewright again",
+)
 
 
 def is_array(candidate: object) -> bool:
@@ -111,6 +117,8 @@ class Program:
         self._lowered: dict[str, _core.Kernel | KernelError] = {}
         self._executables: dict[tuple[str, str | None], _core.Executable] = {}
         self._executable(_settings.current().isa, None)
+        if len(_core.supported_isas()) == 1:
+            notice("; ".join(ONLY_PORTABLE))
         if self.chip and _settings.current().emit:
             from tilewright import _emission
 

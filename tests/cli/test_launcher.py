@@ -4,9 +4,7 @@ import os
 import re
 import shlex
 import signal
-import subprocess
 import sys
-import textwrap
 
 import pytest
 
@@ -17,22 +15,6 @@ TILEWRIGHT = [sys.executable, "-m", "tilewright"]
 RUN = [*TILEWRIGHT, "run"]
 PACKAGE = os.path.dirname(tilewright.__file__)
 WHERE_IS_TORCH_NPU = "import importlib.util; print(importlib.util.find_spec('torch_npu').origin)"
-
-
-@pytest.fixture
-def call(tmp_path):
-    """Runs a command in an empty folder with the drop-ins off, after saving `script` as `script.py`."""
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("TILE")}
-    paths = [entry for entry in clean["PYTHONPATH"].split(os.pathsep) if entry != STARTUP_DIRECTORY]
-    clean["PYTHONPATH"] = os.pathsep.join(paths)
-
-    def run(*command, script="", stdin="", **variables):
-        (tmp_path / "script.py").write_text(textwrap.dedent(script))
-        return subprocess.run(
-            command, cwd=tmp_path, env=clean | variables, input=stdin, capture_output=True, text=True, timeout=120
-        )
-
-    return run
 
 
 def outcome(result):

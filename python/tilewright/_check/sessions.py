@@ -29,6 +29,7 @@ def check(*, nan: bool = False) -> Iterator[list[Finding]]:
     """
     findings: list[Finding] = []
     _open.append(findings)
+    _streamed.clear()
     with _settings.override(check=True, nan=nan):
         try:
             yield findings

@@ -11,10 +11,11 @@ from tilewright._dialects.pl.compiled import CompiledProgram, declared_type, pla
 from tilewright._dialects.pl.config import RunConfig, backend_of, get_backend_type
 from tilewright._dialects.pl.distributed.compiled import DistributedCompiledProgram
 from tilewright._dialects.pl.entry import Entry, host_scalar, takes_tensor
-from tilewright._dialects.pl.enums import FunctionType, Level, Role
+from tilewright._dialects.pl.enums import FunctionType, Level, ParamDirection, Role
 from tilewright._dialects.pl.functions import KernelFunction, Program
 from tilewright._dialects.pl.specialise import specialise
 from tilewright._errors import KernelError, user_facing
+from tilewright._operators import Interface, Kind
 from tilewright._staging import current_evaluator, is_building
 
 
@@ -33,6 +34,13 @@ class JITFunction(KernelFunction):
     def _func(self) -> Callable[..., Any]:
         """Scripts decorate this again, to use one body both as an entry and inline."""
         return self.source.python
+
+    def _interface(self) -> Interface:
+        kinds: dict[str, Kind] = {
+            each.name: "Scalar" if isinstance(each.annotation, declared.Scalar) else "Tensor" for each in self.params
+        }
+        outputs = [each.name for each in self.params if each.direction is not ParamDirection.In]
+        return Interface(kinds, outputs or [name for name, kind in kinds.items() if kind == "Tensor"])
 
     @user_facing
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -22,6 +22,7 @@ from tilewright._dialects.tensor.scalar import SymbolicScalar, larger, smaller
 from tilewright._dialects.tensor.tensor import Tensor, TensorAnnotation
 from tilewright._dialects.tensor.tiling import tiles_for
 from tilewright._errors import KernelError, user_facing
+from tilewright._operators import Interface, Kind, kind_of
 from tilewright._staging import Dialect, Evaluator, Function, builder
 from tilewright._staging.source import assigned_names
 
@@ -98,6 +99,14 @@ class JitFunction:
             declared = annotation if isinstance(annotation, Tensor) else annotation.to_tensor()
             parameters.append(Parameter(name, declared, location))
         return parameters
+
+    def _interface(self) -> Interface:
+        tensors = [each.name for each in self._parameters]
+        kinds: dict[str, Kind] = {
+            name: "Tensor" if name in tensors else kind_of(self._function.annotation(name))
+            for name in self._function.signature.parameters
+        }
+        return Interface(kinds, tensors)
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
         if compilation.active() is None:

@@ -13,9 +13,10 @@ from tilewright._dialects.tilelang.dtypes import DataType
 from tilewright._dialects.tilelang.options import PassConfigKey, determine_platform, enabled_passes, target_named
 from tilewright._dialects.tilelang.profiler import Profiler, TensorSupplyType
 from tilewright._dialects.tilelang.program import Parameter, PrimFunc
-from tilewright._dialects.tilelang.scalars import Symbol, resolved
+from tilewright._dialects.tilelang.scalars import Symbol, Symbolic, resolved
 from tilewright._errors import KernelError, also_caught_as, caller_location, render, user_facing
 from tilewright._notice import notice
+from tilewright._operators import Interface, Kind
 
 Positions = int | Sequence[int] | None
 
@@ -116,6 +117,30 @@ class JITKernel:
         outputs = [made[position] for position in self.out_idx]
         return outputs[0] if len(outputs) == 1 else outputs
 
+    def _interface(self) -> Interface:
+        is_written = self._program.kernel.written_parameters()
+        written = [self.params[position].name for position in self._passed if is_written[position]]
+        kinds = {each.name: _kind(each) for each in self.inputs}
+        return Interface(kinds, written, len(self.out_idx), self._empty_outputs)
+
+    def _empty_outputs(self, args: Sequence[Any]) -> Any:
+        """For torch's fake tensors, whose sizes may be symbols of its own."""
+        sizes: dict[str, Any] = {}
+        for parameter, value in zip(self.inputs, args, strict=True):
+            for axis, size in enumerate(parameter.shape):
+                if isinstance(size, Symbol):
+                    sizes.setdefault(size.name, value.shape[axis])
+
+        def extent(size: Any) -> Any:
+            if isinstance(size, Symbolic) and not isinstance(size, Symbol):
+                return int(size.resolve({each.name: int(each.resolve(sizes)) for each in size.symbols()}))
+            return resolved(size, sizes)
+
+        like = next(filter(_runtime.is_array, args), _ON_THE_DEVICE)
+        declared = (self.params[position] for position in self.out_idx)
+        outputs = tuple(_runtime.empty(list(map(extent, each.shape)), each.ir_dtype, like) for each in declared)
+        return outputs[0] if len(outputs) == 1 else outputs or None
+
     @functools.cached_property
     def kernel_source(self) -> str:
         """PTO-ISA C++, or else the IR under a comment that says why."""
@@ -144,6 +169,12 @@ class JITKernel:
         if self.latency is None:
             raise also_caught_as(ValueError)("this kernel was not tuned", "leave the tunable arguments out of the call")
         return {"latency": self.latency, "config": self.config, "ref_latency": self.ref_latency}
+
+
+def _kind(parameter: Parameter) -> Kind:
+    if not parameter.is_scalar():
+        return "Tensor"
+    return "float" if _core.dtype_kind(parameter.ir_dtype) == "float" else "SymInt"
 
 
 def _argument(parameter: Parameter, value: Any, sizes: dict[str, int]) -> _runtime.Argument:
