@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(tilewright LANGUAGES CXX)
 
-option(TILEWRIGHT_PYTHON "Build the Python extension" ON)
+option(TILEWRIGHT_PYTHON "Build the Python extension" ${SKBUILD})
 option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)
 set(TILEWRIGHT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -13,6 +13,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
 
 if(TILEWRIGHT_SANITIZE)
   add_compile_options(-fsanitize=${TILEWRIGHT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -49,6 +52,9 @@ compile_by_folder(tilewright ${library_sources})
 
 if(TILEWRIGHT_PYTHON)
   include(cmake/python.cmake)
+endif()
+if(NOT SKBUILD)
+  include(cmake/package.cmake)
 endif()
 if(TILEWRIGHT_TESTS)
   include(cmake/tests.cmake)

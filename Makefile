@@ -3,13 +3,13 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 JOBS := $(shell nproc)
-CPP_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h')
+CPP_FILES = $(shell find include samples src tests -name '*.cpp' -o -name '*.h')
 # Keeping the build folder makes a second install incremental.
 INSTALL := $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/python
 CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DTILEWRIGHT_TESTS=ON
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-full lint bench clean install-for-tests test-asan test-tsan
+.PHONY: demo test test-full lint bench dist clean install-for-tests test-asan test-tsan
 
 demo: .venv/build-tools
 	$(INSTALL) .
@@ -19,12 +19,13 @@ test: install-for-tests test-asan
 	$(BIN)/pytest -q -n $(JOBS) -m 'not full'
 
 test-full: test test-tsan
+	scripts/system-packages debootstrap
 	$(BIN)/pytest -q -m full
 
 test-asan: SANITIZE := address,undefined
 test-tsan: SANITIZE := thread
 test-asan test-tsan: .venv/test-tools
-	$(CONFIGURE) -B build/$@ -DTILEWRIGHT_PYTHON=OFF -DTILEWRIGHT_SANITIZE=$(SANITIZE) -DCMAKE_CXX_FLAGS='-Og -g1'
+	$(CONFIGURE) -B build/$@ -DTILEWRIGHT_SANITIZE=$(SANITIZE) -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG='-Og -g1'
 	$(BIN)/cmake --build build/$@ -j $(JOBS)
 	$(BIN)/ctest --test-dir build/$@ -j $(JOBS) --output-on-failure
 
@@ -34,15 +35,25 @@ lint: .venv/test-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	$(CONFIGURE) -B build/lint
+	$(CONFIGURE) -B build/lint -DTILEWRIGHT_PYTHON=ON
 	$(BIN)/run-clang-tidy.py -quiet -j $(JOBS) -p build/lint -clang-tidy-binary $(BIN)/clang-tidy '^(?!.*/nanobind/src/)'
+	find samples -name '*.cpp' | xargs -P $(JOBS) -I{} $(BIN)/clang-tidy --quiet {} -- -std=c++20 -Iinclude -Isamples -DMLA_FOLDER='"."'
 
 # The variables would hold OpenBLAS, a peer, below its best.
 bench: install-for-tests
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py $(SUITES)
 
+# The wheel is built from the sdist, which shows that the sdist is whole.
+dist: .venv/build-tools
+	scripts/system-packages libucx-dev
+	$(BIN)/pip install -q build auditwheel patchelf
+	rm -rf build/dist
+	$(BIN)/python -m build --outdir build/dist
+	$(BIN)/auditwheel repair --wheel-dir dist build/dist/*.whl
+	cp build/dist/*.tar.gz dist
+
 clean:
-	rm -rf .venv build
+	rm -rf .venv build dist
 
 install-for-tests: .venv/test-tools
 	$(INSTALL) '.[test]'
@@ -56,5 +67,5 @@ install-for-tests: .venv/test-tools
 
 .venv/test-tools: .venv/build-tools
 	scripts/system-packages libgtest-dev libgmock-dev libucx-dev iproute2
-	$(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q torch==2.13.0 numpy ml_dtypes
 	touch $@

@@ -1,14 +1,18 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
-nanobind_add_module(_core NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
+nanobind_add_module(_core STABLE_ABI NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(_core PRIVATE tilewright)
 compile_by_folder(_core ${binding_sources})
-install(TARGETS _core LIBRARY DESTINATION tilewright)
-if(NOT SKBUILD)
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION tilewright)
+  install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND [[${Python_EXECUTABLE}]] -B
+    [[${PROJECT_SOURCE_DIR}/scripts/write_stubs.py]] [[$<TARGET_FILE_DIR:_core>]] \"\${CMAKE_INSTALL_PREFIX}\")")
+else()
   # A development build is importable straight from the checkout.
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_SOURCE_DIR}/python/tilewright")
 endif()

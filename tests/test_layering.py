@@ -19,6 +19,7 @@ CPP_LAYERS = {
     "ranks": {"numeric", "ir", "tile"},
     "vm": {"numeric", "ir", "simd", "tile", "ranks"},
     "check": {"numeric", "ir", "passes", "tile", "ranks", "vm"},
+    "api": {"tilewright", "ir", "passes", "pto", "vm", "check"},
 }
 # For each package, those that it must not use.
 PYTHON_BANS = {

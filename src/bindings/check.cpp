@@ -2,7 +2,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <array>
 #include <memory>
 
 #include "bindings/bindings.h"
@@ -17,8 +16,6 @@ namespace tilewright::bindings {
 namespace {
 
 using namespace nb::literals;
-
-constexpr std::array<std::string_view, 3> kSeverities = {"note", "warning", "error"};
 
 std::unique_ptr<Kernel> prepared(const Kernel& kernel, const Chip& chip) {
   std::unique_ptr<Kernel> stage = clone_kernel(kernel);
@@ -46,7 +43,7 @@ void run_checked(const Observed& self, nb::handle arguments, bool poison, nb::ha
       check::make_checker(*self.stage, self.chip, {undefined, scratch, keeps_scratch, finds_nan}, findings);
   const auto report_all = [&] {
     for (const check::Finding& finding : findings.take()) {
-      report(kSeverities[static_cast<size_t>(finding.severity)], kernel_error(finding.diagnostic));
+      report(name_of(finding.severity), kernel_error(finding.diagnostic));
     }
   };
   try {

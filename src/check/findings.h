@@ -13,6 +13,10 @@ namespace tilewright::check {
 
 enum class Severity : uint8_t { Note, Warning, Error };
 
+constexpr std::string_view name_of(Severity severity) {
+  return severity == Severity::Error ? "error" : severity == Severity::Warning ? "warning" : "note";
+}
+
 struct Finding {
   Severity severity = Severity::Error;
   Diagnostic diagnostic;

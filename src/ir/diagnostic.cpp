@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "ir/plain_text.h"
+
 namespace tilewright {
 namespace {
 
@@ -12,14 +14,14 @@ std::string position(const Location& location) {
   return concat(location.file, ':', location.line, ':', location.column + 1, ": ");
 }
 
-std::string plain_text(const Diagnostic& diagnostic) {
-  std::string text = position(diagnostic.location) + "error: " + diagnostic.message;
+}  // namespace
+
+std::string plain_text(const Diagnostic& diagnostic, std::string_view severity) {
+  std::string text = concat(position(diagnostic.location), severity, ": ", diagnostic.message);
   for (const Note& note : diagnostic.notes) text += concat('\n', position(note.location), "note: ", note.message);
   if (!diagnostic.hint.empty()) text += "\nhint: " + diagnostic.hint;
   return text;
 }
-
-}  // namespace
 
 std::string_view intern_file(std::string_view path) {
   static std::mutex mutex;
@@ -29,6 +31,6 @@ std::string_view intern_file(std::string_view path) {
   return known != files.end() ? *known : *files.emplace(path).first;
 }
 
-Error::Error(Diagnostic found) : std::runtime_error(plain_text(found)), diagnostic(std::move(found)) {}
+Error::Error(Diagnostic found) : std::runtime_error(plain_text(found, "error")), diagnostic(std::move(found)) {}
 
 }  // namespace tilewright

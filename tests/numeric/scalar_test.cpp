@@ -17,11 +17,11 @@ namespace tilewright {
 namespace {
 
 using enum DType;
-using enum Rounding;
 
 constexpr double kInf = std::numeric_limits<double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-constexpr std::array kRoundings = {Even, Away, Floor, Ceil, Trunc, Odd};
+constexpr std::array kRoundings = {Rounding::Even, Rounding::Away,  Rounding::Floor,
+                                   Rounding::Ceil, Rounding::Trunc, Rounding::Odd};
 
 Scalar load_code(uint64_t code, DType dtype) { return load_scalar(reinterpret_cast<const std::byte*>(&code), dtype); }
 
@@ -61,10 +61,10 @@ struct Ladder {
 
 /// Whether a value that lies `fraction` of the way up from the rung `below` goes to the next rung.
 bool goes_outward(size_t below, double fraction, bool negative, Rounding rounding) {
-  if (fraction == 0 || rounding == Trunc) return false;
-  if (rounding == Floor || rounding == Ceil) return negative == (rounding == Floor);
-  if (rounding == Odd) return below % 2 == 0;
-  return fraction > 0.5 || (fraction == 0.5 && (rounding == Away || below % 2 == 1));
+  if (fraction == 0 || rounding == Rounding::Trunc) return false;
+  if (rounding == Rounding::Floor || rounding == Rounding::Ceil) return negative == (rounding == Rounding::Floor);
+  if (rounding == Rounding::Odd) return below % 2 == 0;
+  return fraction > 0.5 || (fraction == 0.5 && (rounding == Rounding::Away || below % 2 == 1));
 }
 
 class EveryValue : public testing::TestWithParam<Ladder> {};
@@ -95,7 +95,7 @@ TEST_P(EveryValue, RoundsEachGapInEachMode) {
         for (const bool negative : {false, true}) {
           size_t code = below + (goes_outward(below, fraction, negative, rounding) ? 1 : 0);
           // Rounding to odd never overflows.
-          if (rounding == Odd) code = std::min(code, ladder.finite_codes - 1);
+          if (rounding == Rounding::Odd) code = std::min(code, ladder.finite_codes - 1);
           const Scalar value = Scalar::from_real(negative ? -magnitude : magnitude);
           const uint64_t sign = negative ? sign_bit : 0;
           ASSERT_EQ(code_of(convert(value, F64, ladder.dtype, {rounding}), ladder.dtype), sign | code) << value.real();
@@ -160,9 +160,9 @@ TEST(Scalar, HiF8AndE8M0RoundToTheirNeighbours) {
     for (size_t i = 1; i < values.size(); ++i) {
       const double middle = std::midpoint(values[i - 1], values[i]);
       EXPECT_EQ(to_float(values[i], dtype), values[i]);
-      EXPECT_EQ(to_float(middle, dtype, {Floor}), values[i - 1]);
-      EXPECT_EQ(to_float(middle, dtype, {Ceil}), values[i]);
-      EXPECT_EQ(to_float(middle, dtype, {Away}), middle < 0 ? values[i - 1] : values[i]);
+      EXPECT_EQ(to_float(middle, dtype, {Rounding::Floor}), values[i - 1]);
+      EXPECT_EQ(to_float(middle, dtype, {Rounding::Ceil}), values[i]);
+      EXPECT_EQ(to_float(middle, dtype, {Rounding::Away}), middle < 0 ? values[i - 1] : values[i]);
       EXPECT_EQ(to_float(std::nextafter(middle, -kInf), dtype), values[i - 1]);
       EXPECT_EQ(to_float(std::nextafter(middle, kInf), dtype), values[i]);
     }
@@ -185,23 +185,23 @@ TEST(Scalar, AgreesWithTheProcessorOnWideTypes) {
 }
 
 TEST(Scalar, SaturationKeepsInfinitiesWhereTheyExist) {
-  EXPECT_EQ(to_float(1e9, F16, {Away, true}), 65504);
-  EXPECT_EQ(to_float(-kInf, F16, {Trunc, true}), -kInf);
-  EXPECT_EQ(to_float(-kInf, F8E4M3, {Even, true}), -448);
+  EXPECT_EQ(to_float(1e9, F16, {Rounding::Away, true}), 65504);
+  EXPECT_EQ(to_float(-kInf, F16, {Rounding::Trunc, true}), -kInf);
+  EXPECT_EQ(to_float(-kInf, F8E4M3, {Rounding::Even, true}), -448);
   EXPECT_TRUE(std::isnan(to_float(kInf, F8E4M3)));
-  EXPECT_TRUE(std::isnan(to_float(kNaN, F16, {Even, true})));
+  EXPECT_TRUE(std::isnan(to_float(kNaN, F16, {Rounding::Even, true})));
 }
 
 TEST(Scalar, IntegersClampOrWrap) {
-  EXPECT_EQ(to_integer(0x1p63, I64, {Even, true}), INT64_MAX);
-  EXPECT_EQ(to_integer(-0x1p63, I64, {Even, true}), INT64_MIN);
-  EXPECT_EQ(to_integer(0x1p64, U64, {Even, true}), -1);
+  EXPECT_EQ(to_integer(0x1p63, I64, {Rounding::Even, true}), INT64_MAX);
+  EXPECT_EQ(to_integer(-0x1p63, I64, {Rounding::Even, true}), INT64_MIN);
+  EXPECT_EQ(to_integer(0x1p64, U64, {Rounding::Even, true}), -1);
   EXPECT_EQ(to_integer(0x1p32 + 5, I32), 5);
-  EXPECT_EQ(to_integer(-0.7, U8, {Even, true}), 0);
-  EXPECT_EQ(to_integer(5e-324, I32, {Ceil}), 1);
-  EXPECT_EQ(convert({-1}, U64, I32, {Even, true}).bits, INT32_MAX);
+  EXPECT_EQ(to_integer(-0.7, U8, {Rounding::Even, true}), 0);
+  EXPECT_EQ(to_integer(5e-324, I32, {Rounding::Ceil}), 1);
+  EXPECT_EQ(convert({-1}, U64, I32, {Rounding::Even, true}).bits, INT32_MAX);
   EXPECT_EQ(convert({-1}, I64, U32).bits, UINT32_MAX);
-  EXPECT_EQ(convert({-1}, I64, U64, {Even, true}).bits, 0);
+  EXPECT_EQ(convert({-1}, I64, U64, {Rounding::Even, true}).bits, 0);
   EXPECT_EQ(to_integer(kNaN, Bool), 1);
   EXPECT_EQ(to_integer(-0.0, Bool), 0);
   EXPECT_EQ(lowest_of(I16).bits, -32768);

@@ -22,5 +22,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, verb in _VERBS.items():
         verb.add_arguments(verbs.add_parser(name, help=verb.SUMMARY, description=verb.__doc__, allow_abbrev=False))
     options = parser.parse_args(arguments)
-    status: int = _VERBS[options.verb].execute(verbs.choices[options.verb], options)
+    try:
+        status: int = _VERBS[options.verb].execute(verbs.choices[options.verb], options)
+    except OSError as error:
+        parser.exit(
+            2, f"tilewright: error: {error}\nhint: results need a writable folder with room, and so does TMPDIR\n"
+        )
     return status

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "ir/ir.h"
+#include "tilewright/kernel.h"
+#include "vm/executable.h"
+
+namespace tilewright::api {
+
+struct Kernel::State {
+  explicit State(std::unique_ptr<tilewright::Kernel> kernel);
+
+  std::unique_ptr<tilewright::Kernel> authored;
+  Executable quick;
+};
+
+/// Throws `Error` at `location` if there is no such dtype.
+DType dtype_at(std::string_view name, const Location& location = {});
+
+}  // namespace tilewright::api
