@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tilewright import _settings
+from tilewright import _settings, _spool
 from tilewright._check.findings import Finding, Severity, finding_from, in_order, is_suppressed
 from tilewright._errors import KernelError
 
@@ -62,19 +60,15 @@ def count_kernel(name: str) -> None:
 
 
 def _stream(record: dict[str, Any]) -> None:
-    # Each record is written at once, since a forked worker ends without running exit handlers.
     if directory := _settings.current().findings_directory:
-        with open(Path(directory, f"{os.getpid()}.jsonl"), "a", encoding="utf-8") as file:
-            file.write(json.dumps({"version": FORMAT_VERSION, **record}) + "\n")
+        _spool.append(directory, {"version": FORMAT_VERSION, **record})
 
 
 def gather(directory: Path) -> tuple[list[Finding], int]:
     """The findings of every process, and how many kernels they checked."""
     findings, kernels = [], 0
-    for path in sorted(directory.iterdir()):
-        # A process that was killed may have left half a line.
-        for record in map(json.loads, path.read_text(encoding="utf-8").split("\n")[:-1]):
-            kernels += "kernel" in record
-            if fields := record.get("finding"):
-                findings.append(Finding(**{**fields, "related": tuple(map(tuple, fields["related"]))}))
+    for record in _spool.read(directory):
+        kernels += "kernel" in record
+        if fields := record.get("finding"):
+            findings.append(Finding(**{**fields, "related": tuple(map(tuple, fields["related"]))}))
     return in_order(findings), kernels

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import signal
 import sys
 from collections import Counter
 from typing import TYPE_CHECKING, TextIO
@@ -37,24 +36,13 @@ def execute(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int
         # Finds out now that it cannot be written, and keeps what it holds until there is a result.
         _open_json(parser, options.json, "a").close()
     with tempfile.TemporaryDirectory(prefix="tilewright-check-") as directory:
-        status = _run(command, {**launch.script_environment(), _settings.FINDINGS_VARIABLE: directory})
+        status = launch.run_to_its_end(command, {_settings.FINDINGS_VARIABLE: directory})
         findings, kernels = sessions.gather(Path(directory))
     sys.stderr.write("".join(f"{finding}\n\n" for finding in findings) + _summary(findings, kernels))
     if options.json:
         with _open_json(parser, options.json, "w") as file:
             _write_json(findings, file)
     return FOUND_AN_ERROR if any(finding.severity == "error" for finding in findings) else status
-
-
-def _run(command: list[str], environment: dict[str, str]) -> int:
-    """The script's exit status, as a shell gives it. What was found until it is interrupted is still reported."""
-    import subprocess
-
-    with subprocess.Popen(command, env=environment) as script:
-        # The terminal sends Ctrl-C to the script as well.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGTERM, lambda *_: script.terminate())
-    return script.returncode if script.returncode >= 0 else 128 - script.returncode
 
 
 def _summary(findings: list[Finding], kernels: int) -> str:

@@ -71,3 +71,15 @@ def script_command(parser: argparse.ArgumentParser, options: argparse.Namespace)
 def script_environment() -> dict[str, str]:
     """This process's environment, with the drop-ins on."""
     return {**os.environ, "PYTHONPATH": _install.python_path()}
+
+
+def run_to_its_end(command: list[str], variables: dict[str, str]) -> int:
+    """The script's exit status, as a shell gives it. The verb outlives an interruption, to report what it has."""
+    import signal
+    import subprocess
+
+    with subprocess.Popen(command, env={**script_environment(), **variables}) as script:
+        # The terminal sends Ctrl-C to the script as well.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, lambda *_: script.terminate())
+    return script.returncode if script.returncode >= 0 else 128 - script.returncode
