@@ -20,6 +20,7 @@ CPP_LAYERS = {
     "vm": {"numeric", "ir", "simd", "tile", "ranks"},
     "check": {"numeric", "ir", "passes", "tile", "ranks", "vm"},
     "api": {"tilewright", "ir", "passes", "pto", "vm", "check"},
+    "profile": {"numeric", "ir", "passes", "tile", "ranks", "vm", "check"},
 }
 # For each package, those that it must not use.
 PYTHON_BANS = {

@@ -5,7 +5,17 @@ PYTEST_DONT_REWRITE: under the launcher this module loads before pytest, which w
 
 from tilewright._install import install
 
-__all__ = ["Finding", "KernelError", "__version__", "check", "install", "load", "torch_operator"]
+__all__ = [
+    "Finding",
+    "KernelError",
+    "KernelProfile",
+    "__version__",
+    "check",
+    "install",
+    "load",
+    "profile",
+    "torch_operator",
+]
 __version__ = "0.1.0"
 
 # Every Python process under the launcher imports this module, so it loads neither `typing` nor the core.
@@ -15,12 +25,15 @@ if TYPE_CHECKING:
     from tilewright._errors import KernelError
     from tilewright._loading import load
     from tilewright._operators import torch_operator
+    from tilewright._profile.sessions import KernelProfile, profile
 else:
     _MODULE_OF = {
         "Finding": "_check",
         "KernelError": "_errors",
+        "KernelProfile": "_profile.sessions",
         "check": "_check",
         "load": "_loading",
+        "profile": "_profile.sessions",
         "torch_operator": "_operators",
     }
 

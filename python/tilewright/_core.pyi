@@ -275,6 +275,30 @@ class Observed:
         seed: int,
     ) -> None: ...
 
+class Recording:
+    """What one launch did. It holds no times, so it can be timed again with other costs."""
+
+    def modelled_ns(self, changes: dict[str, float]) -> float:
+        """With those of `chip_costs` changed."""
+
+    def explained(self) -> dict[str, Any]: ...
+
+class Recordable:
+    """A kernel at the final stage, which must not change afterwards."""
+
+    def __init__(self, kernel: Kernel, chip: str, isa: str) -> None: ...
+    def record(
+        self,
+        arguments: Sequence[Array | bool | int | float],
+        poison: bool,
+        print: Callable[[str], object],
+        rank: Rank | None,
+        values: bool,
+        undoes: bool,
+        max_actions: int,
+        stops: bool,
+    ) -> Recording: ...
+
 class OpInfo:
     @property
     def name(self) -> str: ...
@@ -291,6 +315,7 @@ def check_seat(rank: int, ranks: int, heap_bytes: int) -> None:
 def require_ucx() -> None:
     """Raises `KernelError`, saying what to install, unless this build and this machine have UCX."""
 
+def chip_costs(chip: str) -> dict[str, float]: ...
 def op_table() -> list[OpInfo]: ...
 def parse_kernel(text: str, file: str) -> Kernel: ...
 def identifier(text: str) -> str:

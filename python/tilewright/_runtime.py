@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from tilewright._check import sessions
 from tilewright._device import capture
 from tilewright._errors import KernelError
 from tilewright._notice import notice
+from tilewright._profile import launches
 from tilewright._ranks import binding
 
 Argument = _core.Array | bool | int | float
@@ -149,6 +151,9 @@ class Program:
     def _run(self, arguments: Sequence[Argument]) -> None:
         settings = _settings.current()
         rank = binding.for_launch(arguments)
+        is_modelled = settings.profile or launches.listener.get()
+        if is_modelled and self.chip and self._modeller.model(self.chip, arguments, rank, _write):
+            return
         chip = self.chip if settings.lowered else None
         if chip:
             stage = self.lowered(chip)
@@ -157,6 +162,10 @@ class Program:
             self._observe(self.chip, arguments, rank)
             return
         self._executable(settings.isa, chip).run(arguments, settings.threads, settings.poison, _write, rank)
+
+    @functools.cached_property
+    def _modeller(self) -> launches.Modeller:
+        return launches.Modeller(self.kernel, self.lowered)
 
     def _observe(self, chip: str, arguments: Sequence[Argument], rank: _core.Rank | None) -> None:
         """Checks or shuffles a launch of the kernel as its author wrote it, unless the final stage is asked for."""

@@ -18,6 +18,8 @@ EMIT_VARIABLE = "_TILEWRIGHT_EMIT"
 FINDINGS_VARIABLE = "TILEWRIGHT_FINDINGS"
 NAN_VARIABLE = "TILEWRIGHT_NAN"
 SHUFFLE_VARIABLE = "TILEWRIGHT_SHUFFLE"
+PROFILES_VARIABLE = "_TILEWRIGHT_PROFILES"
+NO_VALUES_VARIABLE = "_TILEWRIGHT_NO_VALUES"
 CHIPS = ("a2", "a3", "a5")
 DEFAULT_CHIP = "a3"
 MAX_THREADS = 1024
@@ -51,6 +53,12 @@ class Settings:
     """Where `tilewright check` gathers the findings of each process."""
     shuffle: int | None = None
     """The seed by which the work of pipes, cores and tasks is put off and reordered."""
+    profile: bool = False
+    """Whether launches are modelled."""
+    no_values: bool = False
+    """Whether modelled launches skip the arithmetic that no address or branch depends on."""
+    profiles_directory: str = ""
+    """Where `tilewright profile` gathers the profiles of each process."""
 
 
 _current: Settings | None = None
@@ -87,6 +95,7 @@ def from_environment() -> Settings:
         raise ValueError(f"{CHIP_VARIABLE} must be one of {', '.join(CHIPS)}, not {chip!r}")
     findings_directory = os.environ.get(FINDINGS_VARIABLE, "")
     shuffle = os.environ.get(SHUFFLE_VARIABLE)
+    profiles_directory = os.environ.get(PROFILES_VARIABLE, "")
     return Settings(
         threads=parse_threads(threads, THREADS_VARIABLE) if threads else len(os.sched_getaffinity(0)),
         poison=_switch(POISON_VARIABLE),
@@ -101,6 +110,9 @@ def from_environment() -> Settings:
         nan=_switch(NAN_VARIABLE),
         findings_directory=findings_directory,
         shuffle=parse_seed(shuffle, SHUFFLE_VARIABLE) if shuffle else None,
+        profile=bool(profiles_directory),
+        no_values=_switch(NO_VALUES_VARIABLE),
+        profiles_directory=profiles_directory,
     )
 
 

@@ -52,5 +52,6 @@ void bind_emit(nb::module_& module, nb::class_<KernelHandle>& kernel);
 void bind_ranks(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_check(nb::module_& module);
+void bind_profile(nb::module_& module);
 
 }  // namespace tilewright::bindings

@@ -13,4 +13,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_ranks(module);
   bind_engine(module);
   bind_check(module);
+  bind_profile(module);
 }

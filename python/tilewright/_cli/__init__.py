@@ -8,9 +8,9 @@ import argparse
 from collections.abc import Sequence
 
 from tilewright import __version__
-from tilewright._cli import bench, check, doctor, emit, env, run
+from tilewright._cli import bench, check, doctor, emit, env, profile, run
 
-_VERBS = {"run": run, "check": check, "emit": emit, "bench": bench, "doctor": doctor, "env": env}
+_VERBS = {"run": run, "check": check, "profile": profile, "emit": emit, "bench": bench, "doctor": doctor, "env": env}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

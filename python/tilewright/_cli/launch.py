@@ -31,6 +31,7 @@ def export_settings(parser: argparse.ArgumentParser, options: argparse.Namespace
         "multi_host": _settings.MULTI_HOST_VARIABLE,
         "lowered": _settings.LOWERED_VARIABLE,
         "nan": _settings.NAN_VARIABLE,
+        "no_values": _settings.NO_VALUES_VARIABLE,
         "dump_passes": _settings.DUMP_PASSES_VARIABLE,
     }
     variables = {variable: "1" for option, variable in switches.items() if getattr(options, option, False)}

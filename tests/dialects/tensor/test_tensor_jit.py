@@ -35,7 +35,8 @@ def test_only_static_axes_dtypes_and_constants_recompile(capsys):
     assert set(lines[1::2]) == {"(loop_idx_row+1)"}
 
 
-def test_annotation_forms():
+def test_annotation_forms(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     rows = pypto.frontend.dynamic("rows")
 
     @pypto.frontend.jit(runtime_options={"run_mode": pypto.RunMode.SIM})

@@ -14,7 +14,14 @@ from typing import Any
 from tilewright import _runtime
 from tilewright._core import Type
 from tilewright._dialects.pl import annotations as declared
-from tilewright._dialects.pl.config import PLATFORMS, DeviceDiagnostics, RunConfig, backend_of, get_backend_type
+from tilewright._dialects.pl.config import (
+    PLATFORMS,
+    DeviceDiagnostics,
+    RunConfig,
+    backend_of,
+    get_backend_type,
+    swimlane,
+)
 from tilewright._dialects.pl.entry import Entry, host_scalar, scalar_type
 from tilewright._dialects.pl.enums import BackendType, ParamDirection
 from tilewright._dialects.pl.functions import KernelFunction, Parameter, Program
@@ -125,7 +132,8 @@ class CompiledProgram:
                 arguments.insert(position, output)
         if self._constants:
             arguments = list(map(self._as_compiled, params, arguments))
-        entry.launch(arguments, self.backend_type, self._run_time_scalars)
+        with swimlane(config, lambda: self.output_dir):
+            entry.launch(arguments, self.backend_type, self._run_time_scalars)
         return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
     def _as_compiled(self, parameter: Parameter, argument: Any) -> Any:
@@ -224,7 +232,7 @@ def run(program: Program, *tensors: Any, config: RunConfig | None = None) -> Com
         program, config.save_kernels_dir, platform=config.platform, distributed_config=config.distributed_config
     )
     if tensors and not config.codegen_only:
-        compiled(*tensors)
+        compiled(*tensors, config=config)
     return compiled
 
 
@@ -247,4 +255,5 @@ def execute_compiled(
             f"no program of this process was compiled into {os.fspath(work_dir)}",
             "compile it again, which takes milliseconds: nothing is kept on disk",
         )
-    compiled(*args)
+    with swimlane(dfx, lambda: work_dir):
+        compiled(*args)

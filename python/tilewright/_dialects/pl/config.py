@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tilewright._dialects.pl.enums import BackendType, OptimizationStrategy
 from tilewright._errors import also_caught_as, user_facing
 from tilewright._notice import notice
+from tilewright._profile import swimlanes
 
 PLATFORMS = {
     "a2a3sim": BackendType.Ascend910B,
@@ -37,7 +42,7 @@ class DeviceDiagnostics:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value:
+            if value and name != "enable_chip_swimlane":
                 notice(f"{name} needs a device, and has no effect here")
 
 
@@ -74,11 +79,23 @@ class RunConfig:
     analyze_auto_scopes_for_deps: bool = False
     memory_planner: Any = None
     dump_ptoas_passes: bool = False
+    enable_l2_swimlane: int = 0
+    """The former name of `enable_chip_swimlane`."""
 
     @user_facing
     def __post_init__(self) -> None:
         self.backend_type = backend_of(self.platform)
+        self.enable_chip_swimlane = self.enable_chip_swimlane or self.enable_l2_swimlane
         DeviceDiagnostics(*(getattr(self, name) for name in DeviceDiagnostics.__dataclass_fields__))
+
+
+def swimlane(
+    config: RunConfig | DeviceDiagnostics | None, directory: Callable[[], str | os.PathLike[str]]
+) -> AbstractContextManager[None]:
+    """Profiles the launches in the block if `config` asks for a swimlane, into the program's work directory."""
+    if config is None or not config.enable_chip_swimlane:
+        return nullcontext()
+    return swimlanes.with_report(Path(directory(), "dfx_outputs", "merged_swimlane_modelled.json").absolute())
 
 
 _chosen_backend: BackendType | None = None

@@ -8,7 +8,7 @@ from typing import Any
 
 from tilewright._dialects.pl import annotations as declared
 from tilewright._dialects.pl.compiled import CompiledProgram, declared_type, platform_for
-from tilewright._dialects.pl.config import RunConfig, backend_of, get_backend_type
+from tilewright._dialects.pl.config import RunConfig, backend_of, get_backend_type, swimlane
 from tilewright._dialects.pl.distributed.compiled import DistributedCompiledProgram
 from tilewright._dialects.pl.entry import Entry, host_scalar, takes_tensor
 from tilewright._dialects.pl.enums import FunctionType, Level, ParamDirection, Role
@@ -61,7 +61,8 @@ class JITFunction(KernelFunction):
         elif config.codegen_only:
             self._entry.prepare(arguments, config.backend_type)
         else:
-            self._entry.launch(arguments, config.backend_type)
+            with swimlane(config, lambda: config.save_kernels_dir or f"build_output/{self.name}"):
+                self._entry.launch(arguments, config.backend_type)
         return None
 
     @user_facing

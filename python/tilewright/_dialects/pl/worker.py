@@ -73,7 +73,7 @@ class ChipWorker:
 
     @user_facing
     def run(self, compiled: CompiledProgram, *args: Any, config: RunConfig | None = None) -> Any:
-        return self.register(compiled)(*args)
+        return self.register(compiled)(*args, config=config)
 
     @user_facing
     def malloc(self, nbytes: int, *, worker_id: int = 0) -> int:
@@ -134,7 +134,7 @@ class RegistrationHandle:
     def __call__(self, *args: Any, config: RunConfig | None = None) -> Any:
         if self.closed:
             raise KernelError("this handle is closed", "register the program with an open worker")
-        return self.compiled(*args)
+        return self.compiled(*args, config=config)
 
     def unregister(self) -> None:
         self._worker = None

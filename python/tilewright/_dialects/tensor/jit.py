@@ -134,7 +134,8 @@ class JitFunction:
             for each, array, host in zip(parameters, arrays, hosts, strict=True):
                 each.check(array, host)
             self._programs[key] = self._compile(arrays, hosts, constants), constants
-        self._programs[key][0].launch(arrays)
+        with options.swimlane(self._groups):
+            self._programs[key][0].launch(arrays)
 
     def _split(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Sequence[Any], dict[str, Any]]:
         signature, count = self._function.signature, len(self._parameters)

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import copy
 import functools
+import os
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from datetime import datetime
 from enum import Enum
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from tilewright._dialects.tensor.compilation import bad_type, bad_value, call
 from tilewright._dialects.tensor.enums import PassConfigKey
 from tilewright._errors import did_you_mean
+from tilewright._profile import swimlanes
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "pass": {
@@ -166,6 +170,26 @@ class options:
                 return call(function, *args, **kwargs)
 
         return with_options
+
+
+def swimlane(groups: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """Upstream writes a trace of each launch in simulation, and in its debug mode. `groups` are a kernel's options."""
+
+    def option(group: str, key: str) -> Any:
+        own = (groups.get(f"{group}_options") or {}).get(key)
+        return settings().get((group, key)) if own is None else own
+
+    if option("debug", "runtime_debug_mode") == 1:
+        return swimlanes.with_report(_output_folder(os.getpid()) / "merged_swimlane.json")
+    if option("runtime", "run_mode") == 1:
+        return swimlanes.alone(_output_folder(os.getpid()) / "CostModelSimulationOutput" / "merged_swimlane.json")
+    return nullcontext()
+
+
+@functools.cache
+def _output_folder(process: int) -> Path:
+    name = f"output_{datetime.now():%Y%m%d_%H%M%S_%f}_{process}_{os.uname().nodename}"
+    return Path(os.environ.get("TILE_FWK_OUTPUT_DIR") or "output", name).absolute()
 
 
 def set_semantic_label(label: str) -> None:

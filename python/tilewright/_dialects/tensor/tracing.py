@@ -109,7 +109,8 @@ def run_once(*tensors: Tensor) -> None:
             f"the kernel takes {len(_latest.parameters)} tensors, got {len(tensors)}",
             "pass them in the order given to `pypto.function`",
         )
-    _latest.program.launch([_argument(*pair) for pair in zip(_latest.parameters, tensors, strict=True)])
+    with options.swimlane({}):
+        _latest.program.launch([_argument(*pair) for pair in zip(_latest.parameters, tensors, strict=True)])
 
 
 def _argument(parameter: Parameter, tensor: Tensor) -> _core.Array:

@@ -1,10 +1,11 @@
-"""`tilelang.autotune`: tries each configuration, drops those that fail, and keeps the quickest on this host."""
+"""`tilelang.autotune`: tries each configuration, drops those that fail, and keeps the quickest in modelled time."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import inspect
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from tilewright._dialects.tilelang.kernel import JITKernel
 from tilewright._dialects.tilelang.profiler import TensorSupplyType
 from tilewright._errors import KernelError, also_caught_as, user_facing
 from tilewright._notice import notice
+from tilewright._profile.launches import Launch, listening
 
 Config = Mapping[str, Any]
 
@@ -53,7 +55,10 @@ class Trial:
     timeout: float = 100
 
     def run(self, kernel: JITKernel) -> tuple[float, Sequence[Any]]:
-        """The latency, and the inputs that gave it. A wrong result raises AssertionError."""
+        """The modelled milliseconds, and the inputs that gave them. A wrong result raises AssertionError.
+
+        A kernel that runs but cannot be modelled takes infinitely long.
+        """
         profiler = kernel.get_profiler(self.supply_type)
         given = get_autotune_inputs() or (self.supply_prog(kernel.inputs) if self.supply_prog else None)
         inputs = profiler._get_inputs(given)
@@ -62,12 +67,23 @@ class Trial:
                 profiler.manual_assert_close(self.ref_prog, inputs, self.manual_check_prog)
             else:
                 profiler.assert_allclose(self.ref_prog, inputs, self.atol, self.rtol, self.max_mismatched_ratio)
-        return profiler.do_bench(input_tensors=inputs), inputs
+        times = []
+
+        def note_time(launch: Launch) -> None:
+            try:
+                times.append(launch.rehearse().modelled_ns({}) / 1e6)
+            except KernelError as refusal:
+                notice(f"autotune cannot model a configuration, and ranks it last: {refusal.message}")
+
+        with listening(note_time):
+            kernel(*inputs)
+        return min(times, default=math.inf), inputs
 
 
 def _tune(make: Callable[..., JITKernel], configs: Sequence[Config], trial: Trial) -> JITKernel:
     if not configs:
         raise also_caught_as(ValueError)("there are no configurations to tune", "give `configs` at least one")
+    notice("autotune's latencies are modelled for the chip, and a reference's are this host's")
     best: tuple[float, Config, JITKernel, Sequence[Any]] | None = None
     failure = ""
     for config in configs:

@@ -1,0 +1,132 @@
+"""Turns a recording into all that the summary, the trace and the report say of a kernel."""
+
+from __future__ import annotations
+
+import linecache
+from typing import Any
+
+import numpy
+from numpy.typing import NDArray
+
+from tilewright import _core
+from tilewright._profile import advice, spans
+from tilewright._profile.launches import Launch
+
+Details = dict[str, Any]
+"""Plain data, which passes between processes and into the report as JSON."""
+
+# As `Occupancy` in the core.
+_OCCUPANCY = numpy.dtype([("start", "f8"), ("end", "f8"), ("bytes", "i4"), ("space", "i4")])
+_OCCUPANCY_STEPS = 4000
+_VECTOR_LANES = 64
+_CONTEXT_LINES = 3
+_LONGEST_LINE = 240
+
+
+def analyse(launch: Launch, recording: _core.Recording) -> Details:
+    found, kernel = recording.explained(), launch.modeller.kernel
+    costs, total_ns = _core.chip_costs(launch.chip), found["total_ns"]
+    records = numpy.frombuffer(found["spans"], spans.RECORD)
+    sites = found["sites"]
+    records = _renumbered(records, list(sites))
+    positions = {number: position for position, number in enumerate(sites)}
+    recorded_share = found["recorded"] / (found["recorded"] + found["skipped"]) if found["skipped"] else 1.0
+    details: Details = {
+        "name": kernel.name,
+        "file": kernel.location.file,
+        "line": kernel.location.line,
+        "chip": launch.chip,
+        "arguments": launch.signature,
+        "launches": 1,
+        "modelled_us": total_ns / 1e3,
+        "blocks": found["blocks"],
+        "recorded_share": recorded_share,
+        "is_cut_short": found["is_cut_short"],
+        "is_oversubscribed": found["is_oversubscribed"],
+        "is_scheduled": found["is_scheduled"],
+        "chip_cores": {"cube": costs["cube_cores"], "vector": 2 * costs["cube_cores"]},
+        "burst_bytes": costs["burst_bytes"],
+        "sites": list(sites.values()),
+        "stalls": [{"pipe": pipe, "site": positions[site], "ns": ns} for pipe, site, ns in found["stalls"]],
+        "overheads": {"launch": costs["launch_ns"], "dispatch": found["dispatch_ns"], "issue": found["issue_ns"]},
+        "spans": spans.pack(records),
+        "occupancy": _occupancy(numpy.frombuffer(found["occupancy"], _OCCUPANCY), found["memories"]),
+    }
+    details["cores"], details["utilisation"] = _utilisation(records, total_ns * recorded_share)
+    details["roofline"] = _roofline(details, costs, found["compulsory_bytes"])
+    details["roofline_us"] = details["roofline"]["least_ns"] / 1e3
+    details["sources"] = _sources([details, *details["sites"]])
+    details["advice"] = advice.advise(details)
+    return details
+
+
+def _renumbered(records: NDArray[Any], numbers: list[int]) -> NDArray[Any]:
+    """With each site as its position among `numbers`, which are sorted."""
+    records = records.copy()
+    records["site"] = numpy.searchsorted(numbers, records["site"])
+    return records
+
+
+def _utilisation(records: NDArray[Any], total_ns: float) -> tuple[dict[str, int], dict[str, float]]:
+    """How many cores of each kind have work, and the share of the time that each of their pipes is busy."""
+    busy_by_track = numpy.bincount(records["track"], records["end"] - records["start"])
+    cores: dict[str, set[int]] = {"cube": set(), "vector": set()}
+    busy: dict[tuple[str, str], float] = {}
+    for track in numpy.flatnonzero(busy_by_track).tolist():
+        core, pipe = divmod(track, len(spans.PIPES))
+        cores[spans.kind_of(core)].add(core)
+        key = spans.kind_of(core), spans.PIPES[pipe]
+        busy[key] = busy.get(key, 0) + float(busy_by_track[track])
+    shares = {f"{kind}.{pipe}": min(1, ns / len(cores[kind]) / total_ns) for (kind, pipe), ns in sorted(busy.items())}
+    return {kind: len(used) for kind, used in cores.items()}, shares
+
+
+def _roofline(details: Details, costs: dict[str, float], compulsory_bytes: float) -> dict[str, Any]:
+    """For the unit that has more to do. The cube's peak is what it reaches on these tiles if it never waits."""
+    scale, sites = 1 / details["recorded_share"], details["sites"]
+    core_ns = {
+        unit: scale * sum(site["least_ns"] for site in sites if site["pipe"] == pipe)
+        for unit, pipe in (("cube", "m"), ("vector", "v"))
+    }
+    least = {unit: ns / details["chip_cores"][unit] for unit, ns in core_ns.items()}
+    unit = max(least, key=least.__getitem__)
+    if unit == "cube":
+        operations = scale * sum(site["operations"] for site in sites)
+    else:
+        operations = core_ns[unit] * costs["clock_ghz"] * _VECTOR_LANES
+    memory_ns = compulsory_bytes / costs["memory_bytes_per_ns"]
+    return {
+        "unit": unit,
+        "operations": operations,
+        "bytes": compulsory_bytes,
+        "operations_per_ns": operations and operations / least[unit],
+        "bytes_per_ns": costs["memory_bytes_per_ns"],
+        "limit": "memory" if memory_ns > least[unit] else unit,
+        "least_ns": max(memory_ns, least[unit]),
+    }
+
+
+def _occupancy(stays: NDArray[Any], memories: list[tuple[str, int]]) -> list[dict[str, Any]]:
+    """The bytes in use from each time on. Where there are too many steps, each gives the peak of several."""
+    curves = []
+    for space in numpy.unique(stays["space"]).tolist():
+        own, (name, capacity) = stays[stays["space"] == space], memories[space]
+        times, step_of = numpy.unique(numpy.rint(numpy.concatenate([own["start"], own["end"]])), return_inverse=True)
+        used = numpy.bincount(step_of, numpy.concatenate([own["bytes"], -own["bytes"]])).cumsum().clip(0, capacity)
+        firsts = numpy.append(numpy.arange(0, len(times) - 1, 1 + len(times) // _OCCUPANCY_STEPS), len(times) - 1)
+        peaks = numpy.maximum.reduceat(used, firsts)
+        steps = {"ns": times[firsts].astype("i8").tolist(), "bytes": peaks.astype("i8").tolist()}
+        curves.append({"name": name, "capacity": capacity, **steps})
+    return curves
+
+
+def _sources(places: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The numbered lines near each place, by file. They are read now, since the file may be gone by the report."""
+    sources = []
+    for file in dict.fromkeys(place["file"] for place in places):
+        lines = {place["line"] for place in places if place["file"] == file}
+        near = {line + offset for line in lines for offset in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
+        texts = ((number, linecache.getline(file, number)) for number in sorted(near))
+        shown = [(number, text.rstrip()[:_LONGEST_LINE]) for number, text in texts if text or number in lines]
+        sources.append({"file": file, "lines": shown})
+    return sources

@@ -1,0 +1,101 @@
+"""Records launches for the timing model. Every launch passes here, so what is slow to import is imported late."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from tilewright import _core, _settings
+from tilewright._errors import KernelError
+
+MAX_ACTIONS = 1 << 21
+"""Past this many in one launch, the model counts instructions and gives them the pace of those before."""
+
+Arguments = Sequence["_core.Array | bool | int | float"]
+
+listener: ContextVar[Callable[[Launch], None] | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(callback: Callable[[Launch], None]) -> Iterator[None]:
+    """Shows each launch of this thread to `callback`, just before it runs."""
+    token = listener.set(callback)
+    try:
+        yield
+    finally:
+        listener.reset(token)
+
+
+class Modeller:
+    """What the launches of one kernel share. `lowered` gives its final stage for a chip, or why it has none."""
+
+    def __init__(self, kernel: _core.Kernel, lowered: Callable[[str], _core.Kernel | KernelError]) -> None:
+        self.kernel = kernel
+        self._lowered = lowered
+        self._recordables: dict[str, _core.Recordable] = {}
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """The same in every process that compiles this kernel."""
+        import hashlib
+
+        return hashlib.sha256(self.kernel.text(locations=True).encode(errors="replace")).hexdigest()
+
+    def recordable(self, chip: str) -> _core.Recordable:
+        if chip not in self._recordables:
+            stage = self._lowered(chip)
+            if isinstance(stage, KernelError):
+                raise stage.with_traceback(None)
+            self._recordables[chip] = _core.Recordable(stage, chip, _settings.current().isa)
+        return self._recordables[chip]
+
+    def model(self, chip: str, arguments: Arguments, rank: _core.Rank | None, write: Callable[[str], None]) -> bool:
+        """Serves whoever wants this launch modelled. True if that has also been its run."""
+        launch = Launch(self, chip, arguments, rank, write)
+        if callback := listener.get():
+            callback(launch)
+        if not _settings.current().profile:
+            return False
+        from tilewright._profile import sessions
+
+        return sessions.take(launch)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A launch that has not run yet."""
+
+    modeller: Modeller
+    chip: str
+    arguments: Arguments
+    rank: _core.Rank | None
+    write: Callable[[str], None]
+
+    @property
+    def signature(self) -> str:
+        """The arguments, as far as they are taken to decide the time."""
+        return ", ".join(
+            f"{each.dtype}[{'x'.join(map(str, each.shape))}]" if isinstance(each, _core.Array) else str(each)
+            for each in self.arguments
+            if not isinstance(each, float)
+        )
+
+    @property
+    def key(self) -> str:
+        return f"{self.modeller.digest} {self.chip} {self.signature}"
+
+    def rehearse(self, max_actions: int = MAX_ACTIONS, stops: bool = False) -> _core.Recording:
+        """Records it without values, and leaves the arguments as they were. Raises `KernelError` if it cannot."""
+        if self.rank is not None:
+            raise KernelError(
+                "a kernel that reaches other ranks is modelled only as it runs", "use `tilewright profile`"
+            )
+        recordable = self.modeller.recordable(self.chip)
+        return recordable.record(self.arguments, False, len, None, False, True, max_actions, stops)
+
+    def run_recorded(self, values: bool, max_actions: int = MAX_ACTIONS) -> _core.Recording:
+        recordable, poison = self.modeller.recordable(self.chip), _settings.current().poison
+        return recordable.record(self.arguments, poison, self.write, self.rank, values, False, max_actions, False)

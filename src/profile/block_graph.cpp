@@ -1,0 +1,100 @@
+#include "profile/block_graph.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "ir/chip_costs.h"
+
+namespace tilewright::profile {
+namespace {
+
+constexpr int64_t kGranuleBytes = 64;
+
+}  // namespace
+
+BlockId BlockGraph::add_block(std::vector<BlockId> follows) {
+  std::erase(follows, 0);
+  recording_.blocks.push_back({.follows = std::move(follows)});
+  return static_cast<BlockId>(recording_.blocks.size() - 1);
+}
+
+void BlockGraph::enter(const vm::Step& step) {
+  const OpKind kind = step.op.kind();
+  if (step.core.serial == 0 && step.op.info->has(kForks)) {
+    launch_first_ = static_cast<BlockId>(recording_.blocks.size());
+    blocks_left_ = 1 + (kind == OpKind::Blocks ? step.scalar(step.op.operands[0]).bits : 1);
+  } else if (step.core.serial == 0) {
+    tasks_.enter(step);
+    if (kind == OpKind::Task) start_task();
+  }
+  if (kind == OpKind::Cores) start_block(step);
+}
+
+void BlockGraph::leave(const vm::Step& step) {
+  if (step.core.serial != 0) return;
+  if (step.op.info->has(kForks)) forked_.clear();
+  if (step.op.kind() != OpKind::Task || tasks_.current() == 0) return;
+  std::vector<BlockId> blocks(recording_.blocks.size() - task_start_);
+  std::iota(blocks.begin(), blocks.end(), task_start_);
+  task_ends_[tasks_.current()] = add_block(std::move(blocks));
+  task_start_ = 0;
+  tasks_.leave_task();
+}
+
+// Edges come from lower numbers, so each node that has no task can be joined in order.
+void BlockGraph::start_task() {
+  if (tasks_.current() == 0) return;
+  while (task_ends_.size() <= tasks_.current()) {
+    std::vector<BlockId> follows;
+    for (const auto earlier : tasks_.predecessors(static_cast<check::TaskGraph::Node>(task_ends_.size()))) {
+      follows.push_back(task_ends_[earlier]);
+    }
+    task_ends_.push_back(add_block(std::move(follows)));
+  }
+  task_start_ = task_ends_.back();
+}
+
+void BlockGraph::start_block(const vm::Step& step) {
+  BlockId& latest = forked_[step.core.serial];
+  blocks_left_ = std::max<int64_t>(blocks_left_ - 1, 1);
+  latest = add_block({latest, task_start_, awaited_});
+  recording_.blocks.back().site = step.site;
+}
+
+void BlockGraph::allocate(const vm::View& view) {
+  tensors_.erase(view.buffer->begin);
+  tasks_.forget(view.buffer);
+}
+
+int64_t BlockGraph::touch(BlockId block, const vm::View& view, const Amount& rows, bool writes) {
+  const vm::Buffer& buffer = *view.buffer;
+  const auto [entry, is_new] = tensors_.try_emplace(buffer.begin, Tensor{next_address_});
+  if (is_new) next_address_ += ((buffer.bytes / kL2LineBytes) + 1) * kL2LineBytes;
+  std::vector<BlockId>& writers = entry->second.writers;
+  const int64_t offset = view.data - buffer.begin;
+  const int64_t address = entry->second.address + offset;
+  if (!recording_.is_scheduled || (writes ? block == 0 : writers.empty())) return address;
+
+  const auto granules = static_cast<size_t>(buffer.bytes / kGranuleBytes) + 1;
+  if (writers.size() < granules) writers.resize(granules);
+  for (int64_t row = 0; row < rows.rows; ++row) {
+    const int64_t first = offset + (row * rows.pitch_bytes);
+    const int64_t last = std::min(first + rows.width, buffer.bytes) - 1;
+    for (int64_t granule = first / kGranuleBytes; granule <= last / kGranuleBytes; ++granule) {
+      BlockId& writer = writers[static_cast<size_t>(granule)];
+      if (writes) {
+        writer = block;
+      } else if (writer != 0 && block == 0) {
+        awaited_ = add_block({awaited_, std::exchange(writer, 0)});
+      } else if (writer != 0 && writer < launch_first_) {
+        std::vector<BlockId>& follows = recording_.blocks[block].follows;
+        const size_t recent = std::min<size_t>(follows.size(), 32);
+        if (std::ranges::count(std::span(follows).last(recent), writer) == 0) follows.push_back(writer);
+      }
+    }
+  }
+  return address;
+}
+
+}  // namespace tilewright::profile

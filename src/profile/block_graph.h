@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <unordered_map>
+#include <vector>
+
+#include "check/task_graph.h"
+#include "profile/recording.h"
+#include "vm/observer.h"
+
+namespace tilewright::profile {
+
+/// Makes the blocks of a recording, and finds which must wait for which: a block follows the blocks that wrote what
+/// it reads, and the tasks that its own task was submitted to follow. It also lays out global memory, so that no
+/// time depends on the host's addresses.
+class BlockGraph {
+ public:
+  explicit BlockGraph(Recording& recording) : recording_(recording) {}
+
+  /// Before and after a `submission`, `untrack`, `task`, `blocks` or `cores`.
+  void enter(const vm::Step& step);
+  void leave(const vm::Step& step);
+  void allocate(const vm::View& view);
+
+  /// The block whose cores the core with this serial has started.
+  [[nodiscard]] BlockId forked_by(uint32_t serial) const { return forked_.at(serial); }
+  /// How many blocks of the running launch are yet to start, the latest included.
+  [[nodiscard]] int64_t blocks_left() const { return blocks_left_; }
+
+  /// Notes an access to global memory, and gives its address. Block 0 is the orchestration, which then waits.
+  int64_t touch(BlockId block, const vm::View& view, const Amount& rows, bool writes);
+
+ private:
+  struct Tensor {
+    int64_t address = 0;
+    std::vector<BlockId> writers;  ///< For each granule, once any is written.
+  };
+
+  BlockId add_block(std::vector<BlockId> follows);
+  void start_task();
+  void start_block(const vm::Step& step);
+
+  Recording& recording_;
+  check::TaskGraph tasks_;
+  std::vector<BlockId> task_ends_{0};  ///< By node of `tasks_`.
+  BlockId task_start_ = 0;             ///< Joins what the running task follows.
+  BlockId awaited_ = 0;                ///< Joins what the orchestration has waited for.
+  BlockId launch_first_ = 0;           ///< Blocks from here on run side by side with the latest.
+  int64_t blocks_left_ = 0;
+  std::unordered_map<uint32_t, BlockId> forked_;
+  std::unordered_map<const std::byte*, Tensor> tensors_;
+  int64_t next_address_ = 0;
+};
+
+}  // namespace tilewright::profile

@@ -1,0 +1,172 @@
+#include "profile/describe.h"
+
+#include <algorithm>
+
+#include "ir/aliasing.h"
+#include "ir/chip_costs.h"
+#include "ir/infer.h"
+
+namespace tilewright::profile {
+namespace {
+
+constexpr int64_t kSortedRun = 32;
+constexpr int64_t kMergeWays = 4;
+constexpr int64_t kVectorBlockBytes = 32;
+
+int32_t narrowed(int64_t count) { return static_cast<int32_t>(std::min<int64_t>(count, INT32_MAX)); }
+int64_t pieces(int64_t whole, int64_t piece) { return (whole + piece - 1) / piece; }
+
+/// The chip sorts records of a value and an index, which the IR spells as an `argsort` and the moves around it.
+bool belongs_to_a_sort(const Op& op) {
+  const Region* region = op.parent;
+  while (region->parent != nullptr && region->parent->location == op.location && !region->parent->info->has(kForks)) {
+    region = region->parent->parent;
+  }
+  bool found = false;
+  walk(*region, [&](const Op& other) { found |= other.kind() == OpKind::Argsort && other.location == op.location; });
+  return found;
+}
+
+Duty duty_of(const Op& op, const Site& site) {
+  if (op.info->has(kSynchronises)) return Duty::Order;
+  if (op.info->has(kRemote)) return Duty::Remote;
+  const bool is_global = site.from == Space::Global || site.to == Space::Global;
+  if (site.pipe == Pipe::S) return is_global ? Duty::ScalarGlobal : Duty::Scalar;
+  if (op.kind() == OpKind::Matmul) return Duty::Product;
+  if (op.kind() == OpKind::Argsort) return Duty::Sort;
+  if (site.pipe == Pipe::V) return belongs_to_a_sort(op) ? Duty::Included : Duty::Vector;
+  if (site.to == Space::Global) return site.from == Space::Acc ? Duty::Drain : Duty::Store;
+  return is_global ? Duty::Load : Duty::Move;
+}
+
+std::string name_behind(const Value* view) {
+  const Value* root = root_of(view);
+  return root->name.empty() ? view->name : root->name;
+}
+
+const vm::View* first_read(const vm::Work& work) {
+  const auto found = std::ranges::find_if(work.reads, [](const vm::View* view) { return view != nullptr; });
+  return found != work.reads.end() ? *found : nullptr;
+}
+
+Form form_of(const Tile& operand, const Tile& box) {
+  const int last = operand.rank - 1;
+  if (box.valid[box.rank - 1] == 1) return Form::Dense;
+  if (operand.valid[last] == 1 || operand.stride_elems[last] == 0) return Form::Spread;
+  if (operand.stride_elems[last] == 1) return Form::Dense;
+  return last > 0 && operand.stride_elems[last - 1] == 1 ? Form::Transposed : Form::Strided;
+}
+
+bool is_one_run(const Tile& operand, const Tile& box) {
+  const Amount rows = rows_of(operand);
+  return (rows.rows == 1 || rows.pitch_bytes == rows.width) &&
+         int64_t{rows.rows} * rows.width == vm::product(vm::valid_of(box)) * bytes_of(operand.dtype);
+}
+
+Amount vector_amount(const Op& op, const vm::Work& work) {
+  const bool reduces = op.kind() == OpKind::Reduce || op.kind() == OpKind::ArgReduce;
+  const Tile& box = reduces || op.kind() == OpKind::Scatter ? *work.inputs[0] : *work.written;
+  const int64_t columns = box.rank == 0 ? 1 : box.valid[box.rank - 1];
+  const int64_t rows = vm::product(vm::valid_of(box)) / std::max<int64_t>(columns, 1);
+  int64_t widest = bytes_of(box.dtype);
+  bool is_flat = !reduces;
+  Form form = Form::Dense;
+  const auto note = [&](const vm::View* view) {
+    if (view == nullptr || !op.info->has(kElementwise)) return;
+    widest = std::max<int64_t>(widest, bytes_of(view->dtype));
+    is_flat &= is_one_run(*view, box);
+    form = std::max(form, form_of(*view, box));
+  };
+  std::ranges::for_each(work.reads, note);
+  note(work.written);
+  if (reduces) form = axis_of(op) == box.rank - 1 ? Form::AlongRows : Form::DownColumns;
+
+  // A repeat takes consecutive bytes, or eight blocks at any pitch.
+  const int64_t row_bytes = columns * widest;
+  int64_t repeats = rows * pieces(row_bytes, kRepeatBytes);
+  if (is_flat) {
+    repeats = pieces(rows * row_bytes, kRepeatBytes);
+  } else if (row_bytes <= kVectorBlockBytes && !reduces) {
+    repeats = pieces(rows * kVectorBlockBytes, kRepeatBytes);
+  }
+  return {narrowed(rows), narrowed(repeats), static_cast<int32_t>(form)};
+}
+
+Amount sort_amount(const Op& op, const Tile& keys) {
+  const int axis = axis_of(op);
+  const int64_t length = keys.valid[axis];
+  // Keys that lie between indices are those of sorted lists, which one pass merges.
+  const bool merges = axis == keys.rank - 1 && keys.stride_elems[axis] > 1;
+  int32_t passes = 1;
+  for (int64_t sorted = kSortedRun; !merges && sorted < length; sorted *= kMergeWays) ++passes;
+  return {narrowed(vm::product(vm::valid_of(keys)) / std::max<int64_t>(length, 1)), narrowed(length), passes};
+}
+
+}  // namespace
+
+Site describe(const Op& op) {
+  Site site{.info = op.info, .location = op.location, .pipe = pipe_of(op)};
+  const Value* read = nullptr;
+  for (const Value* operand : op.operands) {
+    if (operand->type.is_scalar()) continue;
+    ++site.views_read;
+    if (read == nullptr) read = operand;
+  }
+  if (read != nullptr) site.from = read->type.space;
+  if (op.into != nullptr) {
+    site.to = op.into->type.space;
+    site.writes_argument = root_of(op.into)->producer == nullptr;
+  }
+  if (const Value* view = read != nullptr ? read : op.into) {
+    site.element_bytes = static_cast<int>(bytes_of(view->type.dtype));
+    site.buffer = name_behind(op.into == nullptr || site.to == Space::Global ? view : op.into);
+  }
+  site.duty = duty_of(op, site);
+  return site;
+}
+
+const vm::View& global_side(const Site& site, const vm::Work& work) {
+  return site.duty == Duty::Load || work.written == nullptr ? *first_read(work) : *work.written;
+}
+
+Amount rows_of(const Tile& tile) {
+  const int64_t bytes = bytes_of(tile.dtype);
+  int64_t rows = 1;
+  int64_t width = bytes;
+  int64_t pitch = 0;
+  for (int axis = 0; axis < tile.rank; ++axis) {
+    const int64_t stride = tile.stride_elems[axis] * bytes;
+    if (tile.valid[axis] == 0) return {};
+    if (tile.valid[axis] == 1 || stride == 0) continue;
+    if (stride == bytes && width == bytes) {
+      width *= tile.valid[axis];
+    } else {
+      rows *= tile.valid[axis];
+      pitch = pitch == 0 ? stride : std::min(pitch, stride);
+    }
+  }
+  return {.rows = narrowed(rows), .width = narrowed(width), .pitch_bytes = pitch};
+}
+
+Amount amount_of(const Site& site, const Op& op, const vm::Work& work) {
+  if (is_global_transfer(site.duty)) return rows_of(global_side(site, work));
+  switch (site.duty) {
+    case Duty::Move:
+      return rows_of(*work.written);
+    case Duty::Product: {
+      const Tile& out = *work.written;
+      const Tile& left = *work.inputs[0];
+      const Tile& right = *work.inputs[1];
+      return {narrowed(out.valid[out.rank - 2]), narrowed(out.valid[out.rank - 1]),
+              narrowed(std::min(left.valid[left.rank - 1], right.valid[right.rank - 2]))};
+    }
+    case Duty::Vector:
+      return vector_amount(op, work);
+    case Duty::Sort:
+      return sort_amount(op, *work.inputs[0]);
+    default:
+      return {};
+  }
+}
+
+}  // namespace tilewright::profile

@@ -1,0 +1,342 @@
+#include "profile/recorder.h"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "check/exchange.h"
+#include "check/runs.h"
+#include "passes/structure.h"
+#include "profile/block_graph.h"
+#include "profile/contents.h"
+#include "profile/describe.h"
+#include "profile/needed.h"
+
+namespace tilewright::profile {
+namespace {
+
+/// A block that is cut shorter than this says too little about its pace.
+constexpr size_t kShortestSample = 1 << 14;
+
+bool is_pipe_sync(const Op& op) {
+  return op.kind() == OpKind::SetFlag || op.kind() == OpKind::WaitFlag || op.kind() == OpKind::Barrier;
+}
+
+bool gives_way(const Op& sync) {
+  const auto origin = sync.choice<Origin>("origin");
+  if (origin != Origin::Dialect) return origin == Origin::Ours;
+  for (const Op* outer = sync.parent->parent; outer != nullptr; outer = outer->parent->parent) {
+    if (is_loop(*outer, LoopKind::Pipelined)) return true;
+  }
+  return false;
+}
+
+/// Only a single launch of authored cores goes to the hardware as it is.
+bool needs_a_runtime(const Kernel& kernel) {
+  int launches = 0;
+  bool found = false;
+  walk(kernel.body, [&](const Op& op) {
+    launches += op.kind() == OpKind::Blocks ? (op.parent == &kernel.body ? 1 : 2) : 0;
+    found |= op.kind() == OpKind::Task || (op.kind() == OpKind::Cores && op.choice<Origin>("origin") == Origin::Ours);
+  });
+  return found || launches > 1;
+}
+
+struct Senders {
+  std::vector<ActionId> actions;
+  void join(const Senders& other) { actions.insert(actions.end(), other.actions.begin(), other.actions.end()); }
+};
+
+/// What is slow to find out about an op.
+struct Facts {
+  bool is_known = false;
+  bool is_computed = true;
+  bool is_ignored = false;
+  Pipe source = Pipe::S;  ///< A barrier's or a cross-core flag's pipe is both.
+  Pipe target = Pipe::S;
+  std::array<std::optional<bool>, 2> follows_data;  ///< For a `cores` op, by region.
+  size_t sampled_blocks = 0;
+  // The last write on the chip, to tell whether the op has one place to write or several.
+  uint32_t writer = 0;
+  const std::byte* written = nullptr;
+  bool has_moved = false;
+};
+
+/// One core's part of one block.
+struct Stream {
+  struct Raised {
+    Pipe source;
+    Pipe target;
+    int64_t id;
+    Latest complete;
+  };
+
+  BlockId block = 0;
+  uint8_t core = 0;
+  bool follows_data = false;
+  size_t allowance = 0;  ///< Of its block.
+  uint32_t issued = 0;
+  Latest last{};
+  std::array<Latest, kPipes> awaited{};  ///< By each pipe's next action.
+  std::array<Latest, kPipes> known{};    ///< What each pipe has already waited for.
+  std::vector<Raised> raised;
+  std::array<Contents, kSpaceNames.size()> contents;
+
+  /// What is complete once a pipe has drained.
+  [[nodiscard]] Latest drained(Pipe pipe) const {
+    if (pipe == Pipe::All) return last;
+    Latest complete = awaited[index_of(pipe)];
+    complete[index_of(pipe)] = last[index_of(pipe)];
+    return complete;
+  }
+};
+
+/// Puts back, when it is destroyed, what was saved in it.
+class UndoLog {
+ public:
+  UndoLog() = default;
+  UndoLog(const UndoLog&) = delete;
+  UndoLog& operator=(const UndoLog&) = delete;
+  ~UndoLog() {
+    for (auto end = saved_.end(); !runs_.empty(); runs_.pop_back()) {
+      const auto [first, bytes] = runs_.back();
+      end -= bytes;
+      std::copy_n(end, bytes, first);
+    }
+  }
+
+  void save(const Tile& tile) {
+    check::for_each_run(tile, [&](std::byte* first, int64_t bytes) {
+      saved_.insert(saved_.end(), first, first + bytes);
+      runs_.emplace_back(first, bytes);
+    });
+  }
+
+ private:
+  std::vector<std::pair<std::byte*, int64_t>> runs_;
+  std::vector<std::byte> saved_;
+};
+
+class Recorder final : public vm::Observer {
+ public:
+  Recorder(const Kernel& kernel, const RecordOptions& options, Recording& recording)
+      : options_(options), recording_(recording), graph_(recording) {
+    recording.is_scheduled = needs_a_runtime(kernel);
+    if (!options.values) needed_ = find_needed_ops(kernel);
+  }
+
+  void start(const vm::Step& step) override {
+    if (!step.core.kind) return;
+    Stream& stream = streams_[step.core.serial];
+    stream.block = graph_.forked_by(step.core.parent);
+    stream.core = step.core.kind == Core::Cube ? 0 : static_cast<uint8_t>(1 + step.core.lane);
+    stream.allowance = allowances_[step.core.parent];
+    std::optional<bool>& follows_data = facts_of(step).follows_data[stream.core == 0 ? 0 : 1];
+    if (!follows_data) {
+      follows_data = false;
+      walk(stream.core == 0 ? step.op.regions.front() : step.op.regions.back(),
+           [&](const Op& op) { *follows_data |= is_pipe_sync(op) && gives_way(op); });
+    }
+    stream.follows_data = *follows_data;
+  }
+
+  void finish(const vm::Step& step) override {
+    streams_.erase(step.core.serial);
+    present_serial_ = 0;
+  }
+
+  void enter(const vm::Step& step) override {
+    const OpKind kind = step.op.kind();
+    if (!step.core.kind) {
+      if (kind != OpKind::For && !step.op.info->has(kSynchronises)) graph_.enter(step);
+      if (kind == OpKind::Cores) allowances_[step.core.serial] = allowance_for(facts_of(step));
+    } else if (kind == OpKind::SetCrossFlag) {
+      exchange_.send(step, {{mark(step, facts_of(step).source)}});
+    } else if (kind == OpKind::SyncAll) {
+      exchange_.arrive(step, {{mark(step, Pipe::All)}});
+    }
+  }
+
+  void leave(const vm::Step& step) override {
+    if (!step.core.kind) {
+      if (step.op.info->has(kForks)) exchange_.close(step, [](int64_t, const Senders&) {});
+      if (step.op.kind() == OpKind::Cores) allowances_.erase(step.core.serial);
+      graph_.leave(step);
+    } else if (is_pipe_sync(step.op)) {
+      order_pipes(step);
+    } else if (step.op.kind() == OpKind::WaitCrossFlag) {
+      add(step, stream_of(step), Pipe::S, {}, exchange_.receive(step)->actions);
+    } else if (step.op.kind() == OpKind::SyncAll) {
+      if (const auto met = exchange_.depart(step)) add(step, stream_of(step), Pipe::S, {}, met->actions);
+    }
+  }
+
+  void allocate(const vm::Step& /*step*/, const vm::View& view) override { graph_.allocate(view); }
+
+  bool intercept(const vm::Step& step, const vm::Work& work) override {
+    Facts& facts = facts_of(step);
+    if (facts.is_ignored) return false;
+    const Site& site = recording_.sites[step.site];
+    Stream* stream = step.core.kind ? &stream_of(step) : nullptr;
+    Amount amount = amount_of(site, step.op, work);
+    if (site.duty == Duty::ScalarGlobal || (is_global_transfer(site.duty) && site.duty != Duty::Remote)) {
+      const vm::View& view = global_side(site, work);
+      const Amount rows = site.duty == Duty::ScalarGlobal ? rows_of(view) : amount;
+      amount.address = graph_.touch(stream != nullptr ? stream->block : 0, view, rows, &view == work.written);
+    }
+    if (stream != nullptr) {
+      stop_if_full();
+      if (has_room(*stream)) note_accesses(step, work, facts, *stream);
+      add(step, *stream, site.pipe, amount);
+    }
+    const bool changes_argument = facts.is_computed && work.written != nullptr && !work.written->buffer->counted;
+    if (options_.undoes && changes_argument) undo_.save(*work.written);
+    return !facts.is_computed;
+  }
+
+ private:
+  Facts& facts_of(const vm::Step& step) {
+    if (facts_.size() <= step.site) {
+      facts_.resize(step.site + 1);
+      recording_.sites.resize(step.site + 1);
+    }
+    Facts& facts = facts_[step.site];
+    if (std::exchange(facts.is_known, true)) return facts;
+    const Op& op = step.op;
+    recording_.sites[step.site] = describe(op);
+    facts.is_computed = options_.values || !op.info->has(kComputes) || needed_.contains(&op);
+    if (op.kind() == OpKind::SetFlag || op.kind() == OpKind::WaitFlag) {
+      facts.source = op.choice<Pipe>("source");
+      facts.target = op.choice<Pipe>("target");
+    } else if (op.kind() == OpKind::Barrier || op.kind() == OpKind::SetCrossFlag) {
+      facts.source = facts.target = op.choice<Pipe>("pipe");
+    }
+    const bool is_work = op.info->has(kComputes) || op.kind() == OpKind::Load || op.kind() == OpKind::Store ||
+                         recording_.sites[step.site].duty == Duty::Remote;
+    facts.is_ignored = is_pipe_sync(op) ? gives_way(op) : !is_work;
+    return facts;
+  }
+
+  Stream& stream_of(const vm::Step& step) {
+    if (std::exchange(present_serial_, step.core.serial) != step.core.serial) present_ = &streams_[step.core.serial];
+    return *present_;
+  }
+
+  size_t allowance_for(Facts& cores) const {
+    if (options_.stops) return SIZE_MAX;
+    const int64_t side_by_side = int64_t{kLanes} * recording_.chip->cube_cores;
+    const size_t left = options_.max_actions - std::min(options_.max_actions, recording_.actions.size());
+    const size_t share = left / static_cast<size_t>(std::min(graph_.blocks_left(), side_by_side));
+    const size_t shortest = std::min(kShortestSample, options_.max_actions);
+    const bool is_among_the_first = std::cmp_less(cores.sampled_blocks++, side_by_side);
+    return share >= shortest ? share : is_among_the_first ? shortest : 0;
+  }
+
+  void stop_if_full() const {
+    if (options_.stops && recording_.actions.size() > options_.max_actions) throw RecordingFull();
+  }
+
+  [[nodiscard]] bool has_room(const Stream& stream) const {
+    return recording_.blocks[stream.block].recorded < stream.allowance;
+  }
+
+  /// Gives 0 if the action is only counted.
+  ActionId add(const vm::Step& step, Stream& stream, Pipe pipe, const Amount& amount,
+               std::span<const ActionId> senders = {}) {
+    facts_of(step);
+    Block& block = recording_.blocks[stream.block];
+    block.cores |= recording_.is_scheduled ? 1U << stream.core : (1U << kGroupCores) - 1;
+    if (!has_room(stream)) {
+      ++block.skipped;
+      return 0;
+    }
+    ++block.recorded;
+    const auto id = static_cast<ActionId>(recording_.actions.size());
+    const size_t own = index_of(pipe);
+    for (size_t source = 0; source < kPipes; ++source) {
+      const ActionId cause = std::exchange(stream.awaited[own][source], 0);
+      if (cause > stream.known[own][source]) recording_.causes.push_back(stream.known[own][source] = cause);
+    }
+    std::ranges::copy_if(senders, std::back_inserter(recording_.causes), [](ActionId each) { return each != 0; });
+    const ActionId previous = stream.last[own];
+    recording_.actions.push_back({amount, step.site, stream.block, previous, 0, stream.last[index_of(Pipe::S)],
+                                  ++stream.issued, static_cast<uint32_t>(recording_.causes.size()), stream.core, pipe});
+    if (previous == 0) block.firsts.push_back(id);
+    if (previous != 0) recording_.actions[previous].next = id;
+    if (pipe == Pipe::S) stream.issued = 0;
+    return stream.last[own] = id;
+  }
+
+  /// An action that ends when the pipe has drained.
+  ActionId mark(const vm::Step& step, Pipe pipe) {
+    Stream& stream = stream_of(step);
+    if (pipe == Pipe::All) include(stream.awaited[index_of(Pipe::S)], stream.last);
+    return add(step, stream, pipe == Pipe::All ? Pipe::S : pipe, {});
+  }
+
+  void order_pipes(const vm::Step& step) {
+    const Facts& facts = facts_of(step);
+    if (facts.is_ignored) return;
+    Stream& stream = stream_of(step);
+    ++stream.issued;
+    Latest complete = stream.drained(facts.source);
+    if (step.op.kind() != OpKind::Barrier) {
+      const int64_t id = step.scalar(step.op.operands[0]).bits;
+      if (step.op.kind() == OpKind::SetFlag) return stream.raised.push_back({facts.source, facts.target, id, complete});
+      const auto flag = std::ranges::find_if(stream.raised, [&](const Stream::Raised& each) {
+        return each.source == facts.source && each.target == facts.target && each.id == id;
+      });
+      if (flag == stream.raised.end()) return;
+      complete = flag->complete;
+      stream.raised.erase(flag);
+    }
+    const Pipe held = facts.target == Pipe::All ? Pipe::S : facts.target;
+    include(stream.awaited[index_of(held)], complete);
+    if (held == Pipe::S) add(step, stream, Pipe::S, {});
+  }
+
+  void note_accesses(const vm::Step& step, const vm::Work& work, Facts& facts, Stream& stream) {
+    Site& site = recording_.sites[step.site];
+    const auto id = static_cast<ActionId>(recording_.actions.size());
+    Latest hazards{};
+    for (size_t operand = 0; operand < work.reads.size(); ++operand) {
+      const vm::View* view = work.reads[operand];
+      if (view == nullptr || view->buffer->global) continue;
+      const auto space = static_cast<size_t>(step.op.operands[operand]->type.space);
+      stream.contents[space].read(*view, id, site.pipe, hazards, recording_.stays);
+    }
+    if (work.written != nullptr && !work.written->buffer->global) {
+      const bool updates =
+          site.duty == Duty::Product ? step.scalar(step.op.operands[2]).bits != 0 : step.op.info->has(kReadsInto);
+      stream.contents[static_cast<size_t>(site.to)].write(*work.written, site.to, updates, id, site.pipe, hazards,
+                                                          recording_.stays);
+      if (std::exchange(facts.writer, step.core.serial) == step.core.serial) {
+        facts.has_moved |= facts.written != work.written->data;
+        site.refills_one_slot = !facts.has_moved;
+      }
+      facts.written = work.written->data;
+    }
+    if (stream.follows_data) include(stream.awaited[index_of(site.pipe)], hazards);
+  }
+
+  const RecordOptions options_;
+  Recording& recording_;
+  BlockGraph graph_;
+  UndoLog undo_;
+  check::Exchange<Senders> exchange_;
+  std::unordered_set<const Op*> needed_;
+  std::vector<Facts> facts_;                         ///< By site.
+  std::unordered_map<uint32_t, Stream> streams_;     ///< By serial.
+  std::unordered_map<uint32_t, size_t> allowances_;  ///< By the serial of the core that forked the block.
+  Stream* present_ = nullptr;
+  uint32_t present_serial_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<vm::Observer> make_recorder(const Kernel& kernel, const RecordOptions& options, Recording& recording) {
+  return std::make_unique<Recorder>(kernel, options, recording);
+}
+
+}  // namespace tilewright::profile

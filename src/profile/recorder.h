@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+
+#include "ir/ir.h"
+#include "profile/recording.h"
+#include "vm/observer.h"
+
+namespace tilewright::profile {
+
+struct RecordOptions {
+  /// Without values, only the ops that `find_needed_ops` gives are computed.
+  bool values = true;
+  /// The arguments get back what they held, when the recorder is destroyed.
+  bool undoes = false;
+  /// Past about this many, actions are only counted. Each block that runs at first gets an equal share.
+  size_t max_actions = SIZE_MAX;
+  /// At `max_actions` the launch ends instead, with `RecordingFull`. What was recorded can still be timed.
+  bool stops = false;
+};
+
+struct RecordingFull : std::exception {};
+
+/// Fills `recording`, whose `chip` is set, from one launch of `kernel`, which is at the final stage.
+///
+/// Flags that the author or the vendor's compiler places order the pipes as written. Those that only our lowering
+/// would place, and a dialect's within a pipelined loop, give way to the exact dependences between the bytes that ops
+/// touch, so that a time is the kernel's and not our compiler's.
+std::unique_ptr<vm::Observer> make_recorder(const Kernel& kernel, const RecordOptions& options, Recording& recording);
+
+}  // namespace tilewright::profile
