@@ -1,0 +1,18 @@
+"""CANN PyPTO's matrix product, which leaves the pipelining and the order of tiles to the compiler."""
+
+import pypto
+
+
+@pypto.frontend.jit
+def whole(a: pypto.Tensor(), b: pypto.Tensor(), out: pypto.Tensor()):
+    pypto.set_cube_tile_shapes([128, 128], [64, 256], [256, 256])
+    out[:] = pypto.matmul(a, b, pypto.DT_FP16)
+
+
+@pypto.frontend.jit
+def by_views(a: pypto.Tensor(), b: pypto.Tensor(), out: pypto.Tensor(), rows, columns):
+    pypto.set_cube_tile_shapes([128, 128], [64, 256], [256, 256])
+    for row in pypto.loop(0, out.shape[0], rows):
+        for column in pypto.loop(0, out.shape[1], columns):
+            product = pypto.matmul(a[row : row + rows, :], b[:, column : column + columns], pypto.DT_FP16)
+            out[row : row + rows, column : column + columns] = product
