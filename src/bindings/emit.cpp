@@ -1,11 +1,12 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
 #include "bindings/bindings.h"
 #include "emit/code.h"
-#include "emit/launches.h"
+#include "emit/dependences.h"
 
 namespace tilewright::bindings {
 namespace {
@@ -63,7 +64,12 @@ nb::tuple device_code(const KernelHandle& self, const std::string& chip) {
   nb::list launches;
   const auto order = launch_order(kernel, device.entries);
   if (order) {
-    for (const Launch& launch : *order) launches.append(describe(device.entries[launch.entry], launch));
+    const auto dependences = launch_dependences(device.entries, *order);
+    for (size_t i = 0; i < order->size(); ++i) {
+      nb::dict fields = describe(device.entries[(*order)[i].entry], (*order)[i]);
+      fields["after"] = dependences ? nb::cast((*dependences)[i]) : nb::none();
+      launches.append(fields);
+    }
   }
   nb::list warnings;
   for (const Note& warning : device.warnings) warnings.append(nb::make_tuple(warning.location, warning.message));

@@ -21,6 +21,8 @@ constexpr std::string_view kReserved =
     " get_subblockid half pipe_barrier pto set_ffts_base_addr set_flag set_intra_block set_mask_norm set_vector_mask"
     " sqrt std wait_flag wait_flag_dev wait_intra_block ";
 
+constexpr std::string_view kRefusal = "` has no device form: ";
+
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -62,8 +64,37 @@ void Code::require(bool holds, std::string_view problem) const {
 }
 
 void Code::refuse(std::string_view problem) const {
-  throw Error({op_->location, concat('`', op_->info->name, "` has no device form: ", problem),
+  throw Error({op_->location, concat('`', op_->info->name, kRefusal, problem),
                "write this step with other operations, or emit the IR with `--format ir`"});
+}
+
+std::optional<std::string> Code::attempt(const std::function<void()>& body) {
+  const auto [length, depth, keys, names, notes] =
+      std::array{text_.size(), scopes_.size(), scopes_.back().size(), given_.size(), warnings_.size()};
+  const Location cited = cited_;
+  try {
+    body();
+    return std::nullopt;
+  } catch (const Error& error) {
+    for (; scopes_.size() > depth; scopes_.pop_back()) forget(0);
+    forget(keys);
+    for (; given_.size() > names; given_.pop_back()) {
+      --uses_[given_.back().first];
+      taken_.erase(given_.back().second);
+    }
+    text_.resize(length);
+    warnings_.resize(notes);
+    cited_ = cited;
+    const std::string& message = error.diagnostic.message;
+    return message.substr(message.find(kRefusal) + kRefusal.size());
+  }
+}
+
+void Code::warn(std::string_view message) {
+  Note note{op_->location, concat('`', op_->info->name, "` ", message)};
+  if (!warnings_.empty() && warnings_.back().location == note.location && warnings_.back().message == note.message)
+    return;
+  warnings_.push_back(std::move(note));
 }
 
 std::string Code::fresh(std::string_view wanted) {
@@ -71,7 +102,7 @@ std::string Code::fresh(std::string_view wanted) {
   for (int& uses = uses_[stem];;) {
     std::string name = ++uses == 1 ? stem : stem + '_' + std::to_string(uses);
     if (is_reserved(name)) name += '_';
-    if (taken_.insert(name).second) return name;
+    if (taken_.insert(name).second) return given_.emplace_back(stem, name).second;
   }
 }
 
@@ -92,8 +123,14 @@ void Code::open(std::string_view head) {
   scopes_.emplace_back();
 }
 
+void Code::forget(size_t kept_keys) {
+  for (std::vector<std::string>& keys = scopes_.back(); keys.size() > kept_keys; keys.pop_back()) {
+    declared_.erase(keys.back());
+  }
+}
+
 void Code::close(std::string_view next) {
-  for (const std::string& key : scopes_.back()) declared_.erase(key);
+  forget(0);
   scopes_.pop_back();
   append(next.empty() ? "}" : "} " + std::string(next) + " {");
   if (!next.empty()) scopes_.emplace_back();

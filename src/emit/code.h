@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -25,6 +27,10 @@ class Code {
   /// Throws `Error` for the present op unless the condition holds.
   void require(bool holds, std::string_view problem) const;
   [[noreturn]] void refuse(std::string_view problem) const;
+  /// Runs `body`. If that refuses, takes back all that it wrote and gives the problem.
+  std::optional<std::string> attempt(const std::function<void()>& body);
+  /// Notes something about the present op, once.
+  void warn(std::string_view message);
 
   /// A name like `wanted` that is no keyword, macro or name of PTO-ISA, and that is new to this function.
   std::string fresh(std::string_view wanted);
@@ -41,14 +47,18 @@ class Code {
   Index bind(const Index& value, std::string_view wanted);
 
   [[nodiscard]] const std::string& text() const { return text_; }
+  [[nodiscard]] const std::vector<Note>& warnings() const { return warnings_; }
 
  private:
   void append(std::string_view text);
+  void forget(size_t kept_keys);
 
   const Op* op_ = nullptr;
   Location cited_;
   std::string text_;
+  std::vector<Note> warnings_;
   std::unordered_set<std::string> taken_;
+  std::vector<std::pair<std::string, std::string>> given_;  ///< Each stem and its name, in order.
   std::unordered_map<std::string, int> uses_;
   std::unordered_map<std::string, std::string> declared_;
   std::vector<std::vector<std::string>> scopes_{1};  ///< The keys that each has declared.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "emit/tiles.h"
+#include "emit/elements.h"
 #include "ir/aliasing.h"
 #include "passes/geometry.h"
 #include "passes/structure.h"
@@ -89,7 +89,9 @@ void emit_computing(DeviceFunction& function, const Op& op) {
   if (op.kind() == OpKind::Matmul) return emit_matmul(function, op);
   const auto in_vec = [](const Value* value) { return value->type.is_scalar() || value->type.space == Space::Vec; };
   const bool stays = in_vec(op.into) && std::ranges::all_of(op.operands, in_vec);
-  stays&& op.kind() != OpKind::Pad ? emit_vector_op(function, op) : emit_transfer(function, op);
+  function.spare_bytes = function.free_bytes;
+  if (stays && op.kind() != OpKind::Pad) return emit_vector_op(function, op);
+  emit_transfer(function, op);
 }
 
 void emit_variable_op(DeviceFunction& function, const Op& op) {
@@ -124,6 +126,8 @@ void measure_panels(DeviceFunction& function, const Op& op) {
     panels.rows = std::max(panels.rows, rounded_up(std::max<int64_t>(height, 1), unit));
     if (all % panels.rows != 0) panels.rows = all;
     const Type& source = op.operands[0]->type;
+    const Space to = op.into->type.space;
+    panels.is_plain |= view->type.space == Space::Mat && (to == Space::Bias || to == Space::Global);
     if (view == op.into && source.rank() == 2 && source.space == Space::Global) {
       const Shape strides = strides_of(op.operands[0]);
       panels.by_columns |= strides[0] == 1 && strides[1] != 1 && source.shape[1] != 1;
@@ -200,6 +204,7 @@ void emit_op(DeviceFunction& function, const Op& op) {
           "SYNCALL<SyncCoreType::", std::array{"Mix", "AICOnly", "AIVOnly"}[op.choice<size_t>("cores")], ">();"));
     case OpKind::Print:
     case OpKind::Assert:
+      code.warn("is left out of the device code");
       return code.line(concat("// `", op.info->name, "` is left out."));
     default:
       code.refuse("work across ranks is not emitted");
@@ -215,9 +220,6 @@ void emit_core(DeviceFunction& function, const Region& region, Core core, std::v
   walk(region, [&](const Op& op) {
     if (computes_view(op)) measure_panels(function, op);
     stores_scalars |= op.kind() == OpKind::Store && op.into->type.space == Space::Global;
-    if (op.kind() == OpKind::Print || op.kind() == OpKind::Assert) {
-      warnings.push_back({op.location, concat('`', op.info->name, "` is left out of the device code")});
-    }
   });
   code.directive(core == Core::Cube ? "#if defined(__DAV_CUBE__)" : "#if defined(__DAV_VEC__)");
   code.open("");

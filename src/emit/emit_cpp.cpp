@@ -27,6 +27,10 @@ template <typename T, int Rows, int Columns>
 using MatTile = Tile<TileType::Mat, T, Rows, Columns, BLayout::ColMajor, DYNAMIC, DYNAMIC, SLayout::RowMajor>;
 template <typename T, int Rows, int Columns>
 using TurnedMatTile = Tile<TileType::Mat, T, Rows, Columns, BLayout::RowMajor, DYNAMIC, DYNAMIC, SLayout::ColMajor>;
+template <typename T, int Rows, int Columns>
+using PlainMatTile = Tile<TileType::Mat, T, Rows, Columns, BLayout::RowMajor, DYNAMIC, DYNAMIC>;
+template <typename T, int Rows, int Columns>
+using BiasTile = Tile<TileType::Bias, T, Rows, Columns, BLayout::RowMajor, DYNAMIC, DYNAMIC>;
 template <typename T, int Rows, int Columns> using LeftTile = TileLeftCompact<T, Rows, Columns, DYNAMIC, DYNAMIC>;
 template <typename T, int Rows, int Columns> using RightTile = TileRightCompact<T, Rows, Columns, DYNAMIC, DYNAMIC>;
 template <typename T, int Rows, int Columns> using AccTile = TileAccCompact<T, Rows, Columns, DYNAMIC, DYNAMIC>;
@@ -40,6 +44,8 @@ template <typename T> using GlobalColumns = GlobalTensor<T, Extents, ColumnPitch
 AICORE constexpr int64_t Min(int64_t x, int64_t y) { return x < y ? x : y; }
 AICORE constexpr int64_t Max(int64_t x, int64_t y) { return x > y ? x : y; }
 AICORE constexpr int64_t FloorDiv(int64_t x, int64_t y) { return x / y - (x % y != 0 && (x < 0) != (y < 0)); }
+template <typename T> AICORE constexpr bool SortsBelow(T x, T y) { return x < y || (y != y && x == x); }
+AICORE constexpr uint8_t WithBit(uint8_t byte, int64_t bit, bool value) { return (byte & ~(1 << bit)) | value << bit; }
 AICORE constexpr uint64_t CrossFlag(uint64_t mode, uint64_t id) { return 1 | mode << 4 | id << 8; }
 AICORE constexpr PadValue PadBits(uint64_t bits) { return PadValue(uint64_t(PadValue::CustomBase) | bits); }
 
@@ -83,6 +89,7 @@ class EntryWriter {
     code.start(cores);
     emit::emit_core(function_, cores.regions.front(), Core::Cube, warnings);
     emit::emit_core(function_, cores.regions.back(), Core::Vector, warnings);
+    warnings.insert(warnings.end(), code.warnings().begin(), code.warnings().end());
 
     std::string list;
     for (const DeviceArgument& each : entry_.arguments)

@@ -25,6 +25,10 @@ struct View {
   Index offset;         ///< In elements. In the cube core's memories it counts whole rows instead,
   Index column;         ///< and this is the rest.
   std::vector<Axis> axes;
+  int64_t address = 0;  ///< Of an on-chip buffer,
+  int64_t bytes = 0;    ///< and its size.
+  /// A mask in UB is packed, eight to a byte, from the start of each run of this many elements. 0 in other buffers.
+  int64_t packed_run = 0;
 
   [[nodiscard]] Space space() const { return buffer->type.space; }
 };
@@ -33,6 +37,7 @@ struct View {
 struct Panels {
   int64_t rows = 0;
   bool by_columns = false;  ///< It is loaded from a transposed tensor.
+  bool is_plain = false;    ///< It holds rows and not fractals, as the bias table and global memory take them.
 };
 
 /// What is known while one device function is written.
@@ -46,6 +51,9 @@ struct DeviceFunction {
   std::unordered_map<const Value*, Panels> panels;
   /// The byte ranges of UB that no buffer has, and what the present op's temporaries have left of them.
   std::vector<std::pair<int64_t, int64_t>> free_bytes, spare_bytes;
+  bool lacked_room = false;  ///< A temporary did not fit.
+  /// For a product that starts from the bias table, the copy that says so.
+  std::unordered_map<const Op*, const Op*> biases;
 };
 
 // scalars.cpp
@@ -54,6 +62,10 @@ std::string scalar_text(const DeviceFunction& function, const Value* scalar);
 Index index_of(const DeviceFunction& function, const Value* scalar);
 /// Declares the op's result as the value of a C++ expression.
 void define_scalar(DeviceFunction& function, const Op& op, const std::string& expression);
+/// What an elementwise op gives for the operands that `scalar_text` names.
+std::string scalar_expression(const DeviceFunction& function, const Op& op);
+std::string map_text(const DeviceFunction& function, Function what, DType dtype, const std::string& x,
+                     const std::string& y);
 void emit_scalar_op(DeviceFunction& function, const Op& op);
 
 // views.cpp
@@ -66,9 +78,9 @@ void emit_view_op(DeviceFunction& function, const Op& op);
 // transfers.cpp
 void emit_transfer(DeviceFunction& function, const Op& op);
 void emit_matmul(DeviceFunction& function, const Op& op);
-void emit_element_access(DeviceFunction& function, const Op& op);
 
-// vector_ops.cpp
+// detours.cpp
+/// An op that works within UB.
 void emit_vector_op(DeviceFunction& function, const Op& op);
 
 }  // namespace tilewright::emit

@@ -63,9 +63,8 @@ std::string float_text(double value) {
 }
 
 /// The scalar unit computes narrow floats in f32.
-std::string widened(const DeviceFunction& function, const Value* scalar) {
-  const std::string text = scalar_text(function, scalar);
-  return is_float(scalar->type.dtype) && scalar->type.dtype != DType::F32 ? "float(" + text + ')' : text;
+std::string widened(const std::string& text, DType dtype) {
+  return is_float(dtype) && dtype != DType::F32 ? "float(" + text + ')' : text;
 }
 
 /// Like a C compiler, this takes signed arithmetic not to overflow.
@@ -88,31 +87,24 @@ std::optional<Index> as_index(const DeviceFunction& function, const Op& op) {
   return std::nullopt;
 }
 
-std::string map_text(const DeviceFunction& function, const Op& op) {
-  const DType dtype = op.operands[0]->type.dtype;
-  const auto* row = std::ranges::find(kForms, op.info->function, &ScalarForm::function);
-  std::string_view form;
-  if (row != kForms.end()) form = is_float(dtype) ? row->floats : row->integers;
-  if (dtype == DType::Bool && op.info->function == F::Not) form = "!X";
-  function.code.require(!form.empty(), concat("the scalar unit lacks it for ", name_of(dtype)));
-  std::string text;
-  for (const char c : form) {
-    text += c == 'X' || c == 'Y' ? widened(function, op.operands[c - 'X']) : std::string(1, c);
-  }
-  return text;
-}
-
 std::string cast_text(const DeviceFunction& function, const Op& op) {
   const DType from = op.operands[0]->type.dtype;
-  const DType to = op.result->type.dtype;
+  const DType to = *dtype_named(op.text("dtype"));
   const Conversion how = conversion_of(op);
-  const std::string x = widened(function, op.operands[0]);
+  std::string x = widened(scalar_text(function, op.operands[0]), from);
   if (to == DType::Bool) return x + " != 0";
   const bool truncates = is_float(from) && !is_float(to);
   const bool rounds = truncates || is_float(to);
   function.code.require(!rounds || how.rounding == (truncates ? Rounding::Trunc : Rounding::Even),
                         "the scalar unit lacks that rounding");
-  function.code.require(!how.saturate || truncates, "the scalar unit does not saturate");
+  if (how.saturate && is_integer(to) && from != DType::U64 && (bytes_of(to) < 8 || !is_signed(to))) {
+    const auto bits = std::min<int64_t>((8 * bytes_of(to)) - (is_signed(to) ? 1 : 0), 63);
+    const auto highest = static_cast<int64_t>((uint64_t{1} << bits) - 1);
+    x = concat("Min(Max(", x, ", ", is_signed(to) ? -highest - 1 : 0, "), ", highest, ')');
+  } else {
+    const bool fits = is_integer(to) ? from != DType::U64 : to == DType::F32 || bytes_of(from) == 1;
+    function.code.require(!how.saturate || fits, "the scalar unit does not saturate");
+  }
   return concat("static_cast<", type_name(function, to), ">(", x, ')');
 }
 
@@ -154,6 +146,36 @@ void define_scalar(DeviceFunction& function, const Op& op, const std::string& ex
   function.scalars[op.result] = Index::named(name);
 }
 
+std::string map_text(const DeviceFunction& function, Function what, DType dtype, const std::string& x,
+                     const std::string& y) {
+  const auto* row = std::ranges::find(kForms, what, &ScalarForm::function);
+  std::string_view form;
+  if (row != kForms.end()) form = is_float(dtype) ? row->floats : row->integers;
+  if (dtype == DType::Bool && what == F::Not) form = "!X";
+  function.code.require(!form.empty(), concat("the scalar unit lacks it for ", name_of(dtype)));
+  std::string text;
+  for (const char c : form) text += c == 'X' || c == 'Y' ? widened(c == 'X' ? x : y, dtype) : std::string(1, c);
+  return text;
+}
+
+std::string scalar_expression(const DeviceFunction& function, const Op& op) {
+  const auto operand = [&](size_t position) { return scalar_text(function, op.operands[position]); };
+  const DType dtype = op.operands[0]->type.dtype;
+  switch (op.kind()) {
+    case OpKind::Map:
+      return map_text(function, op.info->function, dtype, operand(0), operand(op.operands.size() - 1));
+    case OpKind::Cast:
+      return cast_text(function, op);
+    case OpKind::Select:
+      return concat(operand(0), " ? ", operand(1), " : ", operand(2));
+    case OpKind::Bitcast:
+      return concat("__builtin_bit_cast(", type_name(function, op.result->type.dtype), ", ", type_name(function, dtype),
+                    '(', operand(0), "))");
+    default:
+      return operand(0);
+  }
+}
+
 void emit_scalar_op(DeviceFunction& function, const Op& op) {
   if (std::optional<Index> value = as_index(function, op)) {
     if (op.result->type.dtype == DType::I64) {
@@ -166,21 +188,7 @@ void emit_scalar_op(DeviceFunction& function, const Op& op) {
     function.scalars[op.result] = *value;
     return;
   }
-  const auto operand = [&](size_t position) { return scalar_text(function, op.operands[position]); };
-  switch (op.kind()) {
-    case OpKind::Map:
-      return define_scalar(function, op, map_text(function, op));
-    case OpKind::Cast:
-      return define_scalar(function, op, cast_text(function, op));
-    case OpKind::Select:
-      return define_scalar(function, op, concat(operand(0), " ? ", operand(1), " : ", operand(2)));
-    case OpKind::Bitcast:
-      return define_scalar(function, op,
-                           concat("__builtin_bit_cast(", type_name(function, op.result->type.dtype), ", ",
-                                  type_name(function, op.operands[0]->type.dtype), '(', operand(0), "))"));
-    default:
-      return define_scalar(function, op, operand(0));
-  }
+  define_scalar(function, op, scalar_expression(function, op));
 }
 
 }  // namespace tilewright::emit

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/infer.h"
 #include "passes/geometry.h"
 
 namespace tilewright::emit {
@@ -18,8 +19,7 @@ int64_t fixed(const DeviceFunction& function, const Index& extent) {
 
 std::string declare(DeviceFunction& function, const Matrix& matrix, std::string_view kind, int64_t rows,
                     int64_t columns, const Index& offset_elems, std::string_view padding = {}) {
-  const int64_t start = matrix.buffer->producer->integer("address");
-  const Index address = Index(start) + (offset_elems * bytes_of(matrix.dtype));
+  const Index address = Index(matrix.address) + (offset_elems * bytes_of(matrix.dtype));
   function.code.require(!address.known || address.is_multiple_of(function.chip.alignment_bytes),
                         concat("its tile starts at byte ", address.text, ", which is not a multiple of 32"));
   const std::string type = concat(kind, '<', type_name(function, matrix.dtype), ", ", rows, ", ", columns,
@@ -89,6 +89,18 @@ std::string l1_tile(DeviceFunction& function, const Window& window) {
                  window.panel_offset + (matrix.column * window.panels.rows) + (window.row * block));
 }
 
+std::string plain_tile(DeviceFunction& function, const Matrix& matrix) {
+  const int64_t pitch = matrix.buffer->type.shape.back();
+  const int64_t block = block_elements(function, matrix.dtype);
+  const int64_t rows = fixed(function, matrix.rows().extent);
+  function.code.require(matrix.is_row_major() && (rows == 1 || (matrix.rows().stride.is(pitch) && pitch % block == 0)),
+                        "its rows are not whole blocks of 32 bytes");
+  // The bias table is filled two blocks at a time.
+  const int64_t columns = rows == 1 ? rounded_up(fixed(function, matrix.columns().extent), 2 * block) : pitch;
+  return declare(function, matrix, matrix.space() == Space::Bias ? "BiasTile" : "PlainMatTile", rows, columns,
+                 (matrix.offset * pitch) + matrix.column);
+}
+
 }  // namespace
 
 bool Matrix::is_row_major() const {
@@ -117,8 +129,21 @@ Matrix matrix_of(const DeviceFunction& function, const Value* view) {
   Matrix matrix{function.views.at(view)};
   if (matrix.axes.size() == 1) matrix.axes.insert(matrix.axes.begin(), Axis{});
   if (matrix.columns().extent.is(1)) matrix.axes[1].stride = 1;
+  if (matrix.space() != Space::Vec) return matrix;
+  // A tile's shape is a constant, so an extent that varies is given its bound.
+  int64_t room = matrix.bytes / bytes_of(matrix.dtype);
+  for (Axis& axis : matrix.axes) {
+    if (axis.extent.is(1) || !axis.stride.known || axis.stride.factor <= 0) continue;
+    const auto most = static_cast<double>(parts_of(room, axis.stride.factor));
+    if (!axis.extent.known && std::min(most, axis.extent.most) > 1) {
+      axis.extent = static_cast<int64_t>(std::min(most, axis.extent.most));
+    }
+    if (axis.stride.factor > 1) room = axis.stride.factor;
+  }
   return matrix;
 }
+
+bool is_along_rows(const Op& op) { return axis_of(op) == op.operands[0]->type.rank() - 1; }
 
 std::vector<Matrix> aligned_views(DeviceFunction& function, const Op& op) {
   std::vector<Matrix> views = {matrix_of(function, op.into)};
@@ -140,38 +165,55 @@ std::vector<Matrix> aligned_views(DeviceFunction& function, const Op& op) {
   return views;
 }
 
-Matrix temporary(DeviceFunction& function, const Matrix& model, bool may_take_scratch) {
-  const int64_t pitch = rounded_up(fixed(function, model.columns().extent), block_elements(function, model.dtype));
-  const int64_t size = bytes_of(model.dtype);
-  const int64_t bytes = fixed(function, model.rows().extent) * pitch * size;
-  const int64_t limit = function.chip.capacity_of(Space::Vec) - (may_take_scratch ? 0 : function.chip.scratch_bytes);
-  const auto gap = std::ranges::find_if(
-      function.spare_bytes, [&](const auto& range) { return range.first + bytes <= std::min(range.second, limit); });
-  function.code.require(gap != function.spare_bytes.end(),
-                        concat("UB has no room for its temporary of ", bytes, " bytes"));
-  Matrix spare = model;
-  spare.name = "spare";
-  spare.offset = (gap->first - model.buffer->producer->integer("address")) / size;
-  spare.axes[0].stride = pitch;
-  spare.axes[1].stride = 1;
-  gap->first += bytes;
-  return spare;
+Matrix unrepeated(Matrix matrix, size_t axis) {
+  matrix.axes[axis] = {1, 1, 1};
+  return matrix;
+}
+
+Matrix packed(Matrix mask) {
+  mask.dtype = DType::U8;
+  mask.packed_run = 0;
+  mask.axes[1].extent = (mask.columns().extent + 7) / 8;
+  mask.axes[1].valid = (mask.columns().valid + 7) / 8;
+  return mask;
+}
+
+std::string tile_obstacle(const DeviceFunction& function, const Matrix& matrix) {
+  const auto& [rows, columns] = std::tie(matrix.rows(), matrix.columns());
+  if (!matrix.is_row_major()) return "the vector unit needs contiguous rows";
+  const Index pitch = rows.extent.is(1) ? 0 : rows.stride;
+  if (!rows.extent.known || !columns.extent.known || !pitch.known)
+    return "a tile's shape and strides must be constants";
+  const int64_t size = bytes_of(matrix.dtype);
+  const Index address = Index(matrix.address) + (matrix.offset * size);
+  if (!address.is_multiple_of(function.chip.alignment_bytes)) {
+    return address.known ? concat("its tile starts at byte ", address.text, ", which is not a multiple of 32")
+                         : "its tile may start inside a block of 32 bytes";
+  }
+  if (!pitch.is(0) &&
+      (!(pitch * size).is_multiple_of(function.chip.alignment_bytes) || pitch.factor < columns.extent.factor)) {
+    return concat("its rows are ", pitch.factor * size, " bytes apart, and a tile's are whole blocks of 32");
+  }
+  const int64_t run = matrix.packed_run;
+  const bool keeps_runs =
+      run > 0 && matrix.offset.is_multiple_of(run) && pitch.is_multiple_of(run) && columns.extent.factor <= run;
+  return matrix.dtype != DType::Bool || keeps_runs ? "" : "the chip packs a mask into bits, row by row";
 }
 
 std::string vec_tile(DeviceFunction& function, const Matrix& matrix, std::string_view padding) {
-  const Code& code = function.code;
-  code.require(matrix.dtype != DType::Bool, "the chip packs a mask into bits");
-  code.require(matrix.is_row_major(), "the vector unit needs contiguous rows");
-  const int64_t block = block_elements(function, matrix.dtype);
+  const std::string obstacle = tile_obstacle(function, matrix);
+  function.code.require(obstacle.empty(), obstacle);
+  if (matrix.dtype == DType::Bool) return vec_tile(function, packed(matrix));
   const int64_t rows = fixed(function, matrix.rows().extent);
-  const int64_t columns = fixed(function, matrix.columns().extent);
-  const int64_t pitch = rows == 1 ? rounded_up(columns, block) : fixed(function, matrix.rows().stride);
-  code.require(pitch % block == 0 && pitch >= columns, concat("its rows are ", pitch * bytes_of(matrix.dtype),
-                                                              " bytes apart, and a tile's are whole blocks of 32"));
+  const int64_t pitch =
+      rows == 1 ? rounded_up(fixed(function, matrix.columns().extent), block_elements(function, matrix.dtype))
+                : matrix.rows().stride.factor;
   return declare(function, matrix, "VecTile", rows, pitch, matrix.offset, padding);
 }
 
 std::string column_tile(DeviceFunction& function, const Matrix& matrix) {
+  const std::string obstacle = tile_obstacle(function, unrepeated(matrix, 1).transposed());
+  function.code.require(obstacle.empty(), obstacle);
   const int64_t rows = rounded_up(fixed(function, matrix.rows().extent), block_elements(function, matrix.dtype));
   return declare(function, matrix.with_valid(matrix.rows().valid, 1), "ColumnTile", rows, 1, matrix.offset);
 }
@@ -179,7 +221,7 @@ std::string column_tile(DeviceFunction& function, const Matrix& matrix) {
 std::string cube_tile(DeviceFunction& function, const Matrix& matrix) {
   const Code& code = function.code;
   const Space space = matrix.space();
-  code.require(space != Space::Bias, "the bias table is not emitted");
+  if (space == Space::Bias || function.panels.at(matrix.buffer).is_plain) return plain_tile(function, matrix);
   const Window window = window_of(function, matrix);
   code.require(!window.is_turned, "only a move from L1 to L0 transposes");
   if (space == Space::Mat) return l1_tile(function, window);
@@ -199,6 +241,7 @@ std::string cube_tile(DeviceFunction& function, const Matrix& matrix) {
 
 std::string panel_position(DeviceFunction& function, const Matrix& matrix) {
   const Window window = window_of(function, matrix);
+  function.code.require(!window.panels.is_plain, "its L1 buffer is also moved as plain rows");
   require_whole_fractals(function, window);
   Index row = window.row;
   Index column = matrix.column;
@@ -242,14 +285,14 @@ void call(DeviceFunction& function, std::string_view name, std::initializer_list
 }
 
 void unless_empty(DeviceFunction& function, std::initializer_list<Index> extents, const std::function<void()>& body) {
-  std::string test;
+  std::string test = function.guard;
   for (const Index& extent : extents) {
     if (extent.most < 1) return;
     if (extent.least < 1) test += (test.empty() ? "" : " && ") + extent.text + " > 0";
   }
-  function.guard = test;
+  function.guard.swap(test);
   body();
-  function.guard.clear();
+  function.guard = test;
 }
 
 }  // namespace tilewright::emit

@@ -18,23 +18,32 @@ struct Matrix : View {
   [[nodiscard]] bool is_row_major() const;
   /// Whether it is only its transpose that the vector unit can take as rows.
   [[nodiscard]] bool is_column_major() const;
+  /// Whether it is a broadcast along that axis.
+  [[nodiscard]] bool repeats(size_t axis) const { return axes[axis].stride.is(0) && !axes[axis].extent.is(1); }
   [[nodiscard]] Matrix transposed() const;
   [[nodiscard]] Matrix with_valid(const Index& valid_rows, const Index& valid_columns) const;
 };
 
 Matrix matrix_of(const DeviceFunction& function, const Value* view);
 
+/// Whether the op's `axis` is the last.
+bool is_along_rows(const Op& op);
+
 /// The op's destination and then its views, all with the destination's shape and the valid box that they share.
 std::vector<Matrix> aligned_views(DeviceFunction& function, const Op& op);
 
-/// A new buffer in UB like `model`, for this op alone. Only an instruction's own `tmp` may take PTO-ISA's scratch.
-Matrix temporary(DeviceFunction& function, const Matrix& model, bool may_take_scratch = false);
+/// The one row or column that a broadcast repeats.
+Matrix unrepeated(Matrix matrix, size_t axis);
+/// The bytes that hold a mask's bits.
+Matrix packed(Matrix mask);
 
+/// Why `vec_tile` would refuse the matrix, or else nothing.
+std::string tile_obstacle(const DeviceFunction& function, const Matrix& matrix);
 /// A row-major tile in UB. `padding` names a `PadValue`.
 std::string vec_tile(DeviceFunction& function, const Matrix& matrix, std::string_view padding = {});
 /// One contiguous column in UB.
 std::string column_tile(DeviceFunction& function, const Matrix& matrix);
-/// A window on L1, or a whole tile in L0.
+/// A window on L1, or a whole tile in L0 or the bias table.
 std::string cube_tile(DeviceFunction& function, const Matrix& matrix);
 /// The arguments with which `TEXTRACT` and `TINSERT` name a window on L1: its panel, row and column.
 std::string panel_position(DeviceFunction& function, const Matrix& matrix);

@@ -1,9 +1,9 @@
-// The ops that work within UB.
+#include "emit/vector_ops.h"
 
 #include <algorithm>
 
-#include "emit/tiles.h"
-#include "ir/aliasing.h"
+#include "emit/elements.h"
+#include "emit/pieces.h"
 #include "passes/geometry.h"
 
 namespace tilewright::emit {
@@ -56,32 +56,14 @@ constexpr auto kWholeNumbers =
 /// In the order of `Rounding`.
 constexpr std::array<std::string_view, 6> kRoundings = {"RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD"};
 constexpr int64_t kRepeatBytes = 256;
-/// So that the temporary of a gather fits in the scratch.
-constexpr int64_t kGatherColumns = 1024;
 
 /// A view, or else a scalar's text.
 struct Operand {
   std::optional<Matrix> view;
   std::string scalar;
 
-  [[nodiscard]] bool repeats(size_t axis) const {
-    return view && view->axes[axis].stride.is(0) && !view->axes[axis].extent.is(1);
-  }
+  [[nodiscard]] bool repeats(size_t axis) const { return view && view->repeats(axis); }
 };
-
-/// The one row or column that a broadcast repeats.
-Matrix unrepeated(Matrix matrix, size_t axis) {
-  matrix.axes[axis] = {1, 1, 1};
-  return matrix;
-}
-
-/// The bytes that hold a mask's bits.
-Matrix packed(Matrix mask) {
-  mask.dtype = DType::U8;
-  mask.axes[1].extent = (mask.columns().extent + 7) / 8;
-  mask.axes[1].valid = (mask.columns().valid + 7) / 8;
-  return mask;
-}
 
 class VectorOp {
  public:
@@ -90,14 +72,11 @@ class VectorOp {
   void emit() {
     if (op_.kind() == OpKind::Reduce || op_.kind() == OpKind::ArgReduce) return reduce();
     if (op_.kind() == OpKind::PackBits || op_.kind() == OpKind::UnpackBits) return move_bits();
-    if (op_.kind() == OpKind::Gather) return gather();
-    code_.require((op_.info->has(kElementwise) && op_.kind() != OpKind::AtomicAdd) || op_.kind() == OpKind::Iota,
-                  "no instruction is emitted for it");
+    code_.require(op_.kind() != OpKind::Scatter, "`TSCATTER` would clear its destination");
     std::vector<Matrix> views = aligned_views(function_, op_);
-    const bool has_mask = std::ranges::count(views, DType::Bool, &Matrix::dtype) > 0;
-    const bool turns = views[0].is_column_major() && op_.kind() != OpKind::Iota;
-    code_.require(!turns || !has_mask || views[0].columns().extent.is(1), "the chip packs a mask along rows");
-    if (turns) std::ranges::transform(views, views.begin(), &Matrix::transposed);
+    if (views[0].is_column_major() && op_.kind() != OpKind::Iota) {
+      std::ranges::transform(views, views.begin(), &Matrix::transposed);
+    }
     to_ = views[0];
     unless_empty(function_, {to_.rows().valid, to_.columns().valid}, [&] {
       size_t next = 1;
@@ -109,24 +88,33 @@ class VectorOp {
     });
   }
 
+  void copy(const Matrix& to, const Operand& from) {
+    const bool is_mask = to.dtype == DType::Bool;
+    if (!from.view) return call(function_, "TEXPANDS", {tile(to), is_mask ? from.scalar + " ? 0xFF : 0" : from.scalar});
+    const Matrix& source = *from.view;
+    if (from.repeats(0)) return call(function_, "TCOLEXPAND", {tile(to), tile(unrepeated(source, 0))});
+    if (from.repeats(1))
+      return is_mask ? spread_mask(to, unrepeated(source, 1)) : spread_column(to, unrepeated(source, 1));
+    if (source.is_row_major() || is_mask) return move(to, source);
+    if (!source.is_column_major()) return pick_columns(to, source);
+    code_.require(bytes_of(to.dtype) <= 4, "`TTRANS` takes at most 32 bits");
+    Matrix room = to;
+    room.axes[1].extent = rounded_up(to.columns().extent.factor, bytes_of(to.dtype) == 1 ? 32 : 16);
+    call(function_, "TTRANS", {tile(to), tile(source.transposed()), tile(spare(room, to.dtype, true))});
+  }
+
  private:
   std::string tile(const Matrix& matrix) {
     code_.require(
         bytes_of(matrix.dtype) < 8 || function_.chip.is_a5 || op_.kind() == OpKind::Cast || op_.kind() == OpKind::Copy,
         "the vector unit has no 64-bit arithmetic");
-    return vec_tile(function_, matrix.dtype == DType::Bool ? packed(matrix) : matrix);
+    return vec_tile(function_, matrix);
   }
 
-  /// A5 orders its vector instructions, and rejects this barrier.
-  void fence() {
-    if (!function_.chip.is_a5) code_.line("pipe_barrier(PIPE_V);");
-  }
+  void fence() { emit::fence(function_); }
 
-  /// Synchronisation knows nothing of temporaries, so their last use may still be running.
-  Matrix spare(Matrix model, DType dtype, bool is_tmp = false) {
-    fence();
-    model.dtype = dtype;
-    return temporary(function_, model, is_tmp);
+  Matrix spare(const Matrix& model, DType dtype, bool is_tmp = false) {
+    return temporary(function_, model, dtype, is_tmp);
   }
 
   /// One element that stands for a whole tile is read as a scalar.
@@ -134,26 +122,58 @@ class VectorOp {
     Operand whole{matrix};
     const auto is_single = [&](size_t axis) { return whole.repeats(axis) || matrix.axes[axis].extent.is(1); };
     if (!is_single(0) || !is_single(1) || !(whole.repeats(0) || whole.repeats(1))) return whole;
-    Matrix start = unrepeated(unrepeated(matrix, 0), 1);
-    start.offset = 0;
-    const std::string source = vec_tile(function_, start);
-    const std::string name = code_.fresh(matrix.name + "_value");
     code_.line("pipe_barrier(PIPE_ALL);");
-    code_.line(concat("const auto ", name, " = ", source, ".GetValue(", matrix.offset.text, ");"));
-    return {{}, name};
+    return {{}, read_element(function_, matrix, matrix.offset)};
   }
 
-  void copy(const Matrix& to, const Operand& from) {
-    code_.require(to.dtype != DType::Bool || (from.view && from.view->is_row_major()),
-                  "the chip packs a mask into bits");
-    if (!from.view) return call(function_, "TEXPANDS", {tile(to), from.scalar});
-    const Matrix& source = *from.view;
-    if (from.repeats(0)) return call(function_, "TCOLEXPAND", {tile(to), tile(unrepeated(source, 0))});
-    if (from.repeats(1)) return spread_column(to, unrepeated(source, 1));
-    if (source.is_row_major()) return call(function_, "TMOV", {tile(to), tile(source)});
-    Matrix room = to;
-    room.axes[1].extent = rounded_up(to.columns().extent.factor, bytes_of(to.dtype) == 1 ? 32 : 16);
-    call(function_, "TTRANS", {tile(to), tile(source.transposed()), tile(spare(room, to.dtype, true))});
+  /// `TMOV` moves whole blocks, so it would write past the end of a ragged row. Adding 0 to the bits does not.
+  void move(Matrix to, Matrix from) {
+    const int64_t size = bytes_of(to.dtype);
+    if ((size != 2 && size != 4) || (to.columns().valid * size).is_multiple_of(function_.chip.alignment_bytes)) {
+      return call(function_, "TMOV", {tile(to), tile(from)});
+    }
+    to.dtype = from.dtype = size == 2 ? DType::I16 : DType::I32;
+    call(function_, "TADDS", {tile(to), tile(from), "0"});
+  }
+
+  /// Takes one of each two or four columns.
+  void pick_columns(const Matrix& to, Matrix from) {
+    const Index step = from.columns().stride;
+    const int64_t size = bytes_of(to.dtype);
+    code_.require((step.is(2) || step.is(4)) && (from.offset % step.factor).known && (size == 2 || size == 4) &&
+                      to.columns().valid == to.columns().extent && to.columns().valid.known &&
+                      (to.columns().valid * size).is_multiple_of(function_.chip.alignment_bytes),
+                  "the vector unit needs contiguous rows");
+    const int64_t phase = (from.offset % step.factor).factor;
+    std::string pattern = "0000";
+    for (int64_t bit = phase; bit < 4; bit += step.factor) pattern[3 - bit] = '1';
+    from.offset = from.offset - phase;
+    from.axes[1] = {to.columns().extent * step, 1, to.columns().extent * step};
+    in_steps(function_, "row", to.rows().valid, 1, [&](const Index& row) {
+      const std::string target = tile(line_of(to, 0, row));
+      const std::string source = tile(line_of(from, 0, row));
+      call(function_, concat("TGATHER<decltype(", target, "), decltype(", source, "), MaskPattern::P", pattern, '>'),
+           {target, source});
+    });
+  }
+
+  /// Bits cannot be repeated, but the numbers that they select can.
+  void spread_mask(const Matrix& to, const Matrix& column) {
+    const Matrix numbers = spare(column.transposed(), DType::F32);
+    count_mask(numbers, tile(column.transposed()));
+    const Matrix wide = spare(to, DType::F32);
+    spread_column(wide, unrepeated(numbers, 0).transposed());
+    fence();
+    call(function_, "TCMPS", {tile(to), tile(wide), "0.0f", "CmpMode::NE"});
+  }
+
+  /// Writes 1 where the mask holds, and else 0.
+  void count_mask(const Matrix& to, const std::string& mask) {
+    const Matrix ones = spare(to, to.dtype);
+    const Matrix zeros = spare(to, to.dtype);
+    copy(ones, {{}, "1"});
+    copy(zeros, {{}, "0"});
+    select(to, {mask, tile(ones), tile(zeros)});
   }
 
   /// `TROWEXPAND` reads rows of whole blocks, so a contiguous column multiplies a tile of ones instead.
@@ -175,6 +195,18 @@ class VectorOp {
     return tile(room);
   }
 
+  /// The same, with the destination's pitch too.
+  std::string pitched(size_t position) {
+    const Operand& from = operands_[position];
+    const bool is_alike = !from.view || to_.rows().extent.is(1) || from.view->rows().stride == to_.rows().stride;
+    if (from.view && is_alike && from.view->is_row_major()) return tile(*from.view);
+    Matrix model = to_;
+    if (!to_.rows().extent.is(1)) model.axes[1].extent = to_.rows().stride;
+    const Matrix room = spare(model, to_.dtype);
+    copy(room, from);
+    return tile(room);
+  }
+
   void elementwise() {
     switch (op_.kind()) {
       case OpKind::Copy:
@@ -182,7 +214,7 @@ class VectorOp {
       case OpKind::Cast:
         return cast();
       case OpKind::Select:
-        return select(full(0), full(1), full(2));
+        return select(to_, {full(0), pitched(1), pitched(2)});
       case OpKind::Iota:
         return iota();
       default:
@@ -190,24 +222,22 @@ class VectorOp {
     }
   }
 
-  void select(const std::string& mask, const std::string& x, const std::string& y) {
-    code_.require(bytes_of(to_.dtype) > 1 || (function_.chip.is_a5 && to_.dtype != DType::Bool),
+  void select(const Matrix& to, const std::array<std::string, 3>& inputs) {
+    code_.require(bytes_of(to.dtype) > 1 || (function_.chip.is_a5 && to.dtype != DType::Bool),
                   "it selects single bytes");
-    Matrix word = to_;
+    Matrix word = to;
     word.axes = {Axis{}, Axis{16, 1, 16}};
-    call(function_, "TSEL", {tile(to_), mask, x, y, tile(spare(word, DType::U32, true))});
+    call(function_, "TSEL", {tile(to), inputs[0], inputs[1], inputs[2], tile(spare(word, DType::U32, true))});
   }
 
   void cast() {
     const DType from = op_.operands[0]->type.dtype;
     const Conversion how = conversion_of(op_);
     if (from == to_.dtype) return copy(to_, operands_[0]);
-    if (from == DType::Bool) {
-      const Matrix ones = spare(to_, to_.dtype);
-      const Matrix zeros = spare(to_, to_.dtype);
-      copy(ones, {{}, "1"});
-      copy(zeros, {{}, "0"});
-      return select(full(0), tile(ones), tile(zeros));
+    if (from == DType::Bool) return count_mask(to_, full(0));
+    if (to_.dtype == DType::Bool) {
+      operands_.push_back({{}, "0"});
+      return compare("NE");
     }
     code_.require(function_.chip.casts(from, to_.dtype),
                   concat("no instruction converts ", name_of(from), " to ", name_of(to_.dtype)));
@@ -221,21 +251,39 @@ class VectorOp {
 
   void iota() {
     const bool rises = operands_[1].scalar == "1";
-    code_.require((rises || operands_[1].scalar == "-1") && is_integer(to_.dtype) && to_.rows().extent.is(1),
-                  "`TCI` counts one row of integers by 1 or -1");
-    const std::string to = tile(to_);
+    code_.require((rises || operands_[1].scalar == "-1") && is_integer(to_.dtype) && bytes_of(to_.dtype) > 1,
+                  "`TCI` counts integers by 1 or -1");
+    const std::string to = tile(line_of(to_, 0, 0));
+    code_.line("pipe_barrier(PIPE_ALL);");  // It runs on the scalar pipe.
     call(function_, concat("TCI<decltype(", to, "), ", type_name(function_, to_.dtype), ", ", rises ? 0 : 1, '>'),
          {to, operands_[0].scalar});
+    code_.line("pipe_barrier(PIPE_ALL);");
+    if (!to_.rows().extent.is(1)) call(function_, "TCOLEXPAND", {tile(to_), to});
   }
 
   void compare(std::string_view mode) {
     const DType dtype = op_.operands[0]->type.dtype;
-    code_.require(dtype != DType::Bool && (function_.chip.is_a5 || dtype == DType::F16 || dtype == DType::F32 ||
-                                           (dtype == DType::I32 && mode == "EQ")),
+    const bool is_a5 = function_.chip.is_a5;
+    code_.require(dtype == DType::F16 || dtype == DType::F32 || dtype == DType::I32 || (is_a5 && dtype != DType::Bool),
                   concat("the vector unit lacks it for ", name_of(dtype)));
     const bool has_scalar = !operands_[1].view;
-    call(function_, has_scalar ? "TCMPS" : "TCMP",
-         {tile(to_), full(0), has_scalar ? operands_[1].scalar : full(1), concat("CmpMode::", mode)});
+    const std::string x = full(0);
+    const std::string y = has_scalar ? operands_[1].scalar : full(1);
+    if (dtype != DType::I32 || is_a5) {
+      return call(function_, has_scalar ? "TCMPS" : "TCMP", {tile(to_), x, y, concat("CmpMode::", mode)});
+    }
+    // Integers are only tested for equality, and x <= y just when x is their minimum.
+    if (mode == "EQ" || mode == "NE") {
+      call(function_, has_scalar ? "TCMPS" : "TCMP", {tile(to_), x, y, "CmpMode::EQ"});
+    } else {
+      const std::string extreme = tile(spare(to_, dtype));
+      call(function_, concat(mode == "LE" || mode == "GT" ? "TMIN" : "TMAX", has_scalar ? "S" : ""), {extreme, x, y});
+      fence();
+      call(function_, "TCMP", {tile(to_), extreme, x, "CmpMode::EQ"});
+    }
+    if (mode == "EQ" || mode == "LE" || mode == "GE") return;
+    fence();
+    call(function_, "TNOT", {tile(to_), tile(to_)});
   }
 
   void map() {
@@ -266,11 +314,11 @@ class VectorOp {
       return call(function_, concat("TROWEXPAND", row.broadcast),
                   {tile(to_), full(0), column_tile(function_, *y.view)});
     }
-    code_.require(y.view || to_.dtype != DType::Bool, "the chip packs a mask into bits");
+    const bool has_tile = y.view || to_.dtype == DType::Bool;
     const std::string first = full(0);
-    std::string rest = y.view ? full(1) : y.scalar;
+    std::string rest = has_tile ? full(1) : y.scalar;
     if (row.needs_tmp) rest += ", " + tile(spare(to_, to_.dtype, true));
-    call(function_, y.view ? row.tile : row.scalar, {tile(to_), first, rest});
+    call(function_, has_tile ? row.tile : row.scalar, {tile(to_), first, rest});
   }
 
   const Instructions& instructions(DType dtype) {
@@ -281,60 +329,10 @@ class VectorOp {
     return *row;
   }
 
-  [[nodiscard]] bool is_along_rows() const {
-    const int64_t axis = op_.integer("axis");
-    return axis == -1 || axis == op_.operands[0]->type.rank() - 1;
-  }
-
-  /// `TGATHER` counts from the start of its source, so each row takes one.
-  void gather() {
-    const Matrix to = matrix_of(function_, op_.into);
-    const Matrix from = matrix_of(function_, op_.operands[0]);
-    const Matrix indices = matrix_of(function_, op_.operands[1]);
-    code_.require(is_along_rows() && bytes_of(to.dtype) % 2 == 0 && bytes_of(indices.dtype) == 4,
-                  "`TGATHER` takes 16 or 32 bits along a row, by 32-bit indices");
-    code_.require(!may_alias(op_.into, op_.operands[0]), "its destination overlaps its source");
-    Index rows = to.rows().valid;
-    for (const Matrix& view : {from, indices}) {
-      if (!view.rows().extent.is(1)) rows = smaller(rows, view.rows().valid);
-    }
-    const Index columns = code_.bind(smaller(to.columns().valid, indices.columns().valid), "columns");
-    in_steps("row", rows, 1, [&](const Index& row) {
-      in_steps("column", columns, kGatherColumns, [&](const Index& column) {
-        const Axis part = {smaller(to.columns().extent, kGatherColumns), 1, smaller(columns - column, kGatherColumns)};
-        const Matrix places = piece_of(indices, row, column, part);
-        call(function_, "TGATHER",
-             {tile(piece_of(to, row, column, part)), tile(piece_of(from, row, 0, from.columns())), tile(places),
-              tile(spare(places, places.dtype, true))});
-      });
-    });
-  }
-
-  /// Runs `body` for each multiple of `step` below `count`.
-  void in_steps(std::string_view name, const Index& count, int64_t step,
-                const std::function<void(const Index&)>& body) {
-    if (count.least > 0 && count.most <= static_cast<double>(step)) return body(0);
-    const std::string i = code_.fresh(name);
-    code_.open(concat("for (int64_t ", i, " = 0; ", i, " < ", count.text, "; ", i, " += ", step, ')'));
-    body(Index::named(i, 0));
-    code_.close();
-  }
-
-  /// A part of one row. A matrix of one row stands for every row.
-  Matrix piece_of(Matrix matrix, const Index& row, const Index& column, const Axis& part) {
-    const Index pitch = matrix.rows().extent.is(1) ? 0 : matrix.rows().stride;
-    code_.require(matrix.columns().stride.is(1) &&
-                      (pitch * bytes_of(matrix.dtype)).is_multiple_of(function_.chip.alignment_bytes),
-                  "its rows are not whole blocks of 32 bytes");
-    matrix.offset = matrix.offset + (row * pitch) + column;
-    matrix.axes = {Axis{}, part};
-    return matrix;
-  }
-
   void reduce() {
     Matrix from = matrix_of(function_, op_.operands[0]);
     to_ = matrix_of(function_, op_.into);
-    bool along_rows = is_along_rows();
+    bool along_rows = is_along_rows(op_);
     if (from.is_column_major()) {
       from = from.transposed();
       to_ = to_.transposed();
@@ -371,6 +369,8 @@ class VectorOp {
   void move_bits() {
     const auto bytes = [&](const Value* view) {
       const Matrix matrix = matrix_of(function_, view);
+      const std::string obstacle = tile_obstacle(function_, matrix);
+      code_.require(obstacle.empty(), obstacle);
       return matrix.dtype == DType::Bool ? packed(matrix) : matrix;
     };
     const Matrix to = bytes(op_.into);
@@ -391,9 +391,21 @@ class VectorOp {
 
 }  // namespace
 
-void emit_vector_op(DeviceFunction& function, const Op& op) {
-  function.spare_bytes = function.free_bytes;
+void emit_instructions(DeviceFunction& function, const Op& op) {
+  if (op.kind() == OpKind::Gather) return emit_gather(function, op);
+  if (op.kind() == OpKind::Scan) return emit_scan(function, op);
+  if (op.kind() == OpKind::Argsort) return emit_sort(function, op);
   VectorOp(function, op).emit();
+}
+
+void copy_tile(DeviceFunction& function, const Op& op, const Matrix& to, const Matrix& from) {
+  const bool turns = to.is_column_major();
+  const Matrix target = turns ? to.transposed() : to;
+  const Matrix source = (turns ? from.transposed() : from).with_valid(target.rows().valid, target.columns().valid);
+  const auto spare_bytes = function.spare_bytes;
+  unless_empty(function, {to.rows().valid, to.columns().valid}, [&] { VectorOp(function, op).copy(target, {source}); });
+  function.spare_bytes = spare_bytes;
+  fence(function);
 }
 
 }  // namespace tilewright::emit

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "emit/function.h"
+#include "passes/geometry.h"
 
 namespace tilewright::emit {
 namespace {
@@ -146,15 +147,6 @@ void restride(const DeviceFunction& function, const Op& op, View& view) {
   for (size_t i = 1; i <= rank; ++i) view.axes.push_back({numbers[i], numbers[rank + i], numbers[i]});
 }
 
-/// A mask in UB is packed, eight to a byte from the start of each row, so its rows must stay whole.
-bool keeps_rows(const Op& op, const View& source, const View& view) {
-  const Value* column = op.kind() == OpKind::Slice ? op.operands[source.axes.size()] : nullptr;
-  if (source.axes.back().extent.is(1) && source.offset != view.offset) return false;  // A column is packed as one row.
-  if (column != nullptr) return column->constant && column->constant->bits == 0;
-  return op.kind() != OpKind::Restride && source.dtype == view.dtype &&
-         source.axes.back().extent == view.axes.back().extent && source.axes.back().stride == view.axes.back().stride;
-}
-
 }  // namespace
 
 bool is_fractal(Space space) { return owner_of(space) == Core::Cube; }
@@ -176,6 +168,11 @@ void emit_view_op(DeviceFunction& function, const Op& op) {
     View& view = function.views[op.result];
     view = {op.result->name.empty() ? std::string(name_of(type.space)) : op.result->name, op.result, type.dtype};
     code.require(type.elements() > 0, "it has no elements");
+    view.address = op.integer("address");
+    view.bytes = bytes_of(type);
+    if (type.space == Space::Vec && type.dtype == DType::Bool) {
+      view.packed_run = type.shape.back() == 1 ? type.elements() : type.shape.back();
+    }
     return lay_out(code, view, indices(function, op, 0, rank));
   }
   const View& source = function.views.at(op.operands[0]);
@@ -205,9 +202,7 @@ void emit_view_op(DeviceFunction& function, const Op& op) {
     default:
       restride(function, op, view);
   }
-  if (type.space == Space::Vec && (source.dtype == DType::Bool || view.dtype == DType::Bool)) {
-    code.require(keeps_rows(op, source, view), "the chip packs a mask into bits, row by row");
-  }
+  code.require(view.packed_run == 0 || view.dtype == DType::Bool, "the chip packs a mask into bits");
   view.offset = code.bind(view.offset, view.name + "_offset");
   view.column = code.bind(view.column, view.name + "_column");
   for (Axis& axis : view.axes) {

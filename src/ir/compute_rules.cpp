@@ -59,6 +59,9 @@ std::optional<Type> select(const Op& op) {
 
 std::optional<Type> cast(const Op& op) {
   need_count(op, 1);
+  if (op.integer("relu") != 0 && (op.operands[0]->type.space != Space::Acc || !is_float(dtype_attribute(op)))) {
+    throw Fault("only a cast from L0C to a float has `relu`", "apply `relu` as an op of its own");
+  }
   return broadcast_operands(op, dtype_attribute(op));
 }
 

@@ -75,7 +75,7 @@ Boxes::Boxes(Kernel& kernel, std::unordered_set<const Value*> whole_variables)
       builder_.move_before(op);
       known[op->result] = builder_.repeat(*op, op->operands);
     } else if (op->kind() == OpKind::Map && op->result->type.dtype == DType::I64 && op->operands.size() == 2) {
-      computed_[{op->info->name, term_of(op->operands[0]), term_of(op->operands[1])}] = op->result;
+      computed_[op->parent][{term_of(op->operands[0]), term_of(op->operands[1]), op->info->name}] = op->result;
     }
   }
 }
@@ -287,11 +287,13 @@ Value* Boxes::apply(std::string_view name, Value* first, Value* second) {
   const bool scales = name == "mul" || name == "div";
   if ((scales || name == "add" || name == "sub") && is_constant(second, scales ? 1 : 0)) return first;
   if (name == "mul" && is_constant(first, 1)) return second;
-  Value*& earlier = computed_[{name, term_of(first), term_of(second)}];
-  if (earlier == nullptr || !encloses(earlier->region, builder_.point.region)) {
-    earlier = builder_.emit(name, {first, second});
+  const Computed::key_type key = {term_of(first), term_of(second), name};
+  for (const Region* region = builder_.point.region;; region = region->parent->parent) {
+    const Computed& known = computed_[region];
+    if (const auto earlier = known.find(key); earlier != known.end()) return earlier->second;
+    if (region->parent == nullptr) break;
   }
-  return earlier;
+  return computed_[builder_.point.region][key] = builder_.emit(name, {first, second});
 }
 
 void fold_extents(Kernel& kernel) {

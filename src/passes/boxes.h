@@ -43,7 +43,8 @@ class Boxes {
   std::unordered_map<const Value*, Box> boxes_;
   /// A constant operand is named by its bits.
   using Term = std::pair<const Value*, int64_t>;
-  std::map<std::tuple<std::string_view, Term, Term>, Value*> computed_;
+  using Computed = std::map<std::tuple<Term, Term, std::string_view>, Value*>;
+  std::unordered_map<const Region*, Computed> computed_;
 };
 
 /// Ensures: `dim` and `valid` ask only of parameters, variables and reshapes of run-time size; no op gives a view

@@ -44,10 +44,13 @@ class Merger {
     merged_[dropped] = kept;
   }
 
-  void finish() {
+  /// Gives whether anything was merged.
+  bool finish() {
+    if (merged_.empty()) return false;
     for (auto& [dropped, kept] : merged_) kept = current(kept);
     replace_uses(kernel_.body, merged_);
     propagate_spaces(kernel_.body);
+    return true;
   }
 
   const Order order;
@@ -95,7 +98,7 @@ void forward_copies(Kernel& kernel) {
     merger.merge(source, target);
     needless.push_back(op);
   }
-  merger.finish();
+  if (!merger.finish()) return;
   for (const Position copy : needless) copy->parent->ops.erase(copy);
   remove_dead_ops(kernel);
 }
@@ -227,8 +230,7 @@ void reuse_in_place(Kernel& kernel) {
       break;
     }
   }
-  merger.finish();
-  remove_dead_ops(kernel);
+  if (merger.finish()) remove_dead_ops(kernel);
 }
 
 }  // namespace tilewright

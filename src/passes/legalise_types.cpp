@@ -64,6 +64,7 @@ void widen(ViewBuilder& builder, Op& op, const Chip& chip) {
 }  // namespace
 
 void legalise_types(Kernel& kernel, const Chip& chip) {
+  const size_t values = kernel.values.size();
   ViewBuilder builder(kernel);
   for (const Position op : positions_in(kernel.body)) {
     if (!computes_view(*op) || cores_around(*op)->kind() != OpKind::Mixed) continue;
@@ -76,7 +77,7 @@ void legalise_types(Kernel& kernel, const Chip& chip) {
       widen(builder, *op, chip);
     }
   }
-  remove_dead_ops(kernel);
+  if (kernel.values.size() != values) remove_dead_ops(kernel);
 }
 
 }  // namespace tilewright

@@ -2,7 +2,9 @@
 
 #include "ir/verifier.h"
 #include "passes/elide_copies.h"
+#include "passes/expand_functions.h"
 #include "passes/form_cores.h"
+#include "passes/fuse_fixpipe.h"
 #include "passes/geometry.h"
 #include "passes/give_buffers.h"
 #include "passes/insert_sync.h"
@@ -20,7 +22,8 @@ namespace tilewright {
 void lower(Kernel& kernel, const Chip& chip, const LowerOptions& options) {
   const auto run = [&](std::string_view name, const auto& pass, const auto&... arguments) {
     pass(kernel, arguments...);
-    if (options.after_pass) options.after_pass(name, kernel);
+    if (!options.after_pass) return;
+    options.after_pass(name, kernel);
     verify(kernel);
   };
   run("simplify", simplify);
@@ -29,9 +32,11 @@ void lower(Kernel& kernel, const Chip& chip, const LowerOptions& options) {
   run("resolve-variables", resolve_variables);
   run("separate-reshapes", separate_reshapes);
   run("elide-copies", elide_local_copies);
+  run("fuse-fixpipe", fuse_fixpipe);
   run("split-into-tiles", split_into_tiles, chip);
   run("legalise-types", legalise_types, chip);
   run("give-buffers", give_buffers);
+  run("expand-functions", expand_functions, chip);
   run("choose-spaces", choose_spaces, chip);
   run("stage-operands", stage_operands, chip);
   run("reuse-in-place", reuse_in_place);
@@ -40,6 +45,7 @@ void lower(Kernel& kernel, const Chip& chip, const LowerOptions& options) {
   run("multiply-buffers", multiply_buffers, chip);
   run("plan-memory", plan_memory, chip);  // Before synchronisation: reusing an address adds hazards.
   run("insert-sync", insert_sync, chip);
+  verify(kernel);
   verify_lowered(kernel, chip);
 }
 

@@ -1,12 +1,15 @@
 #include "passes/place_buffers.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <map>
 
 #include "ir/aliasing.h"
+#include "passes/geometry.h"
 #include "passes/live_ranges.h"
 #include "passes/structure.h"
+#include "passes/temporaries.h"
 
 namespace tilewright {
 namespace {
@@ -59,21 +62,43 @@ Layout end_to_end(Layout layout, const Chip& chip) {
   return layout;
 }
 
+/// Finds buffers by when they live, without looking at those that live much earlier or later.
+class Timeline {
+ public:
+  void add(const Buffer& buffer) {
+    by_length_[std::bit_width(buffer.life.last - buffer.life.first)].emplace(buffer.life.first, &buffer);
+  }
+
+  [[nodiscard]] std::vector<const Buffer*> alive_in(const LiveRange& range) const {
+    std::vector<const Buffer*> found;
+    for (const auto& [bits, buffers] : by_length_) {
+      const size_t earliest = range.first >> std::min<size_t>(bits, 63) == 0 ? 0 : range.first - (size_t{1} << bits);
+      for (auto each = buffers.lower_bound(earliest); each != buffers.end() && each->first <= range.last; ++each) {
+        if (each->second->life.overlaps(range)) found.push_back(each->second);
+      }
+    }
+    return found;
+  }
+
+ private:
+  std::map<size_t, std::multimap<size_t, const Buffer*>> by_length_;  ///< By the bits of that length, and by start.
+};
+
 /// Takes the buffers in the order of `rank`, and gives each the lowest address that is free for its life.
 Layout first_fit(Layout layout, const Chip& chip, const std::function<int64_t(const Buffer&)>& rank) {
-  std::multimap<int64_t, const Buffer*> placed;
+  Timeline placed;
   std::vector<Buffer*> waiting;
-  for (Buffer& buffer : layout) {
-    buffer.is_pinned ? void(placed.emplace(buffer.address, &buffer)) : waiting.push_back(&buffer);
-  }
+  for (Buffer& buffer : layout) buffer.is_pinned ? placed.add(buffer) : waiting.push_back(&buffer);
   std::ranges::stable_sort(waiting, {}, [&](const Buffer* buffer) { return rank(*buffer); });
   for (Buffer* buffer : waiting) {
+    std::vector<const Buffer*> others = placed.alive_in(buffer->life);
+    std::ranges::sort(others, {}, &Buffer::address);
     buffer->address = 0;
-    for (const auto& [address, other] : placed) {
-      if (address >= buffer->end()) break;
-      if (other->life.overlaps(buffer->life)) buffer->address = std::max(buffer->address, aligned(other->end(), chip));
+    for (const Buffer* other : others) {
+      if (other->address >= buffer->end()) break;
+      buffer->address = std::max(buffer->address, aligned(other->end(), chip));
     }
-    placed.emplace(buffer->address, buffer);
+    placed.add(*buffer);
   }
   return layout;
 }
@@ -238,14 +263,24 @@ void place_buffers(Region& region, const Chip& chip, bool reuse) {
   }
 }
 
+int64_t room_above_placed(const Op& cores, Space space, const Chip& chip) {
+  int64_t top = 0;
+  for (const Region& region : cores.regions) {
+    walk(region, [&](const Op& op) {
+      if (op.kind() != OpKind::Alloc || op.result->type.space != space || op.integer("address") < 0) return;
+      top = std::max(top, op.integer("address") + (bytes_of(op.result->type) * op.integer("copies")));
+    });
+  }
+  return chip.capacity_of(space) - top;
+}
+
 void plan_buffers(Region& region, const Chip& chip) {
   for (auto& [space, unplaced] : buffers_by_space(region, chip)) {
     find_lives(unplaced, region, FreshWhen::Allocated);
     keep_overlapping_alive(unplaced);
-    const int64_t capacity = chip.capacity_of(space);
-    const int64_t safe = capacity - (space == Space::Vec ? chip.scratch_bytes : 0);
-    const Layout layout = by_live_range(unplaced, chip, safe, end_to_end(unplaced, chip));
-    if (top_of(layout) > capacity) refuse_at_peak(layout, space, chip);
+    const int64_t room = room_for_buffers(region, space, chip);
+    const Layout layout = by_live_range(unplaced, chip, room, end_to_end(unplaced, chip));
+    if (top_of(layout) > chip.capacity_of(space)) refuse_at_peak(layout, space, chip);
     record(layout, Origin::Ours);
   }
 }

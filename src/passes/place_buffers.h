@@ -15,8 +15,12 @@ void apply_pins(Region& region);
 /// Needs: pins applied, cores split. Reports: a full memory, with a note for each buffer that takes room.
 void place_buffers(Region& region, const Chip& chip, bool reuse);
 
-/// The same for lowering's own buffers, which share addresses only where that is proved safe, and stay below the
-/// scratch of PTO-ISA if they can. Reports: a full memory, with a note for each buffer that is live at its peak.
+/// The same for lowering's own buffers, which share addresses only where that is proved safe, and if they can
+/// leave free the scratch of PTO-ISA and the room for temporaries. Reports: a full memory, with a note for each buffer
+/// that is live at its peak.
 void plan_buffers(Region& region, const Chip& chip);
+
+/// The bytes of a memory that lie above every buffer of a `cores` or `mixed` op that has an address.
+int64_t room_above_placed(const Op& cores, Space space, const Chip& chip);
 
 }  // namespace tilewright

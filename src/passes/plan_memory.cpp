@@ -9,6 +9,7 @@
 #include "passes/place_buffers.h"
 #include "passes/simplify.h"
 #include "passes/structure.h"
+#include "passes/temporaries.h"
 #include "passes/view_builder.h"
 
 namespace tilewright {
@@ -108,9 +109,9 @@ class Multiplier {
       changes[life.first] += bytes;
       changes[life.last + 1] -= bytes;
     }
+    const int64_t room = room_for_buffers(core_, space, chip_);
     int64_t live = 0;
-    return std::ranges::all_of(changes,
-                               [&](const auto& change) { return (live += change.second) <= chip_.capacity_of(space); });
+    return std::ranges::all_of(changes, [&](const auto& change) { return (live += change.second) <= room; });
   }
 
   void rotate(const Rotation& rotation) {
@@ -185,10 +186,11 @@ void align_buffers(Kernel& kernel, const Chip& chip) {
 }
 
 void multiply_buffers(Kernel& kernel, const Chip& chip) {
+  const size_t values = kernel.values.size();
   for (Op* cores : ops_of_kind(kernel.body, OpKind::Cores)) {
     for (Region& core : cores->regions) Multiplier(kernel, core, chip).run();
   }
-  remove_dead_ops(kernel);
+  if (kernel.values.size() != values) remove_dead_ops(kernel);
 }
 
 void plan_memory(Kernel& kernel, const Chip& chip) {

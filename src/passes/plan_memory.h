@@ -15,7 +15,8 @@ void align_buffers(Kernel& kernel, const Chip& chip);
 /// Needs: cores formed.
 void multiply_buffers(Kernel& kernel, const Chip& chip);
 
-/// Gives every on-chip buffer an address: below the scratch of PTO-ISA if possible, and shared by live range if needed.
+/// Gives every on-chip buffer an address: shared by live range if needed, and if possible below the scratch of PTO-ISA
+/// and the room that instructions need for their temporaries.
 /// Reports: a full memory, with the buffers that are live at its peak.
 void plan_memory(Kernel& kernel, const Chip& chip);
 

@@ -17,11 +17,13 @@ Value* mapped(const ValueMap& map, Value* value) {
 }
 
 void replace_operands(Op& op, const ValueMap& map) {
+  if (map.empty()) return;
   for (Value*& operand : op.operands) operand = mapped(map, operand);
   op.into = mapped(map, op.into);
 }
 
 void replace_uses(Region& region, const ValueMap& map) {
+  if (map.empty()) return;
   walk(region, [&](Op& op) { replace_operands(op, map); });
 }
 

@@ -7,6 +7,7 @@
 #include "passes/boxes.h"
 #include "passes/geometry.h"
 #include "passes/infer_spaces.h"
+#include "passes/place_buffers.h"
 #include "passes/structure.h"
 #include "passes/tile_group.h"
 
@@ -139,14 +140,9 @@ class Tiler {
   [[nodiscard]] int64_t usable_bytes() const { return (chip_.capacity_of(Space::Vec) - chip_.scratch_bytes) / 8 * 7; }
 
   int64_t room_beside_authored(const Op& cores) {
-    const auto [room, is_new] = rooms_.try_emplace(&cores, chip_.capacity_of(Space::Vec));
-    if (!is_new) return room->second;
-    int64_t top = 0;
-    walk(cores.regions.back(), [&](const Op& op) {
-      if (op.kind() != OpKind::Alloc || op.result->type.space != Space::Vec || op.integer("address") < 0) return;
-      top = std::max(top, op.integer("address") + (bytes_of(op.result->type) * op.integer("copies")));
-    });
-    return room->second -= top;
+    const auto [room, is_new] = rooms_.try_emplace(&cores);
+    if (is_new) room->second = room_above_placed(cores, Space::Vec, chip_);
+    return room->second;
   }
 
   /// Null if the op can stay whole.

@@ -1,11 +1,13 @@
 #include "passes/stage_operands.h"
 
 #include <algorithm>
+#include <map>
 
 #include "ir/aliasing.h"
 #include "ir/infer.h"
 #include "passes/boxes.h"
 #include "passes/geometry.h"
+#include "passes/place_buffers.h"
 #include "passes/split_product.h"
 #include "passes/structure.h"
 #include "passes/tile_group.h"
@@ -38,14 +40,14 @@ class Stager {
   }
 
  private:
-  [[nodiscard]] bool is_direct(Op& op) const {
+  bool is_direct(Op& op) {
     const Space to = memory_of(op.into);
     if (op.kind() == OpKind::Matmul) {
       return memory_of(op.operands[0]) == Space::Left && memory_of(op.operands[1]) == Space::Right && to == Space::Acc;
     }
     const auto is_in_ub = [](const Access& access) { return memory_of(access.view) == Space::Vec; };
     if (std::ranges::all_of(accesses_of(op), is_in_ub)) return true;
-    if (!can_transfer(op)) return op.kind() == OpKind::Copy && to != Space::Global;
+    if (!can_transfer(op)) return op.kind() == OpKind::Copy && to != Space::Global && !is_filled_from_l1(op);
 
     const Space from = memory_of(op.operands[0]);
     const bool is_authored = cores_around(op)->kind() == OpKind::Cores;
@@ -61,6 +63,41 @@ class Stager {
     if (op.kind() == OpKind::AtomicAdd) return from == Space::Vec && to == Space::Global;
     const bool hands_over = (from == Space::Vec && to == Space::Mat) || (from == Space::Mat && to == Space::Vec);
     return hands_over || chip_.pipe_between(from, to).has_value();
+  }
+
+  /// No instruction fills the memories beyond L1. The fill stays one if its steps have no dtype or no room.
+  bool is_filled_from_l1(const Op& fill) {
+    const Type& type = fill.into->type;
+    if (type.space == Space::Vec || type.space == Space::Mat || type.elements() == kDynamic) return false;
+    const Op* cores = cores_around(fill);
+    const auto has_room = [&](Space space, int64_t bytes) {
+      const auto [room, is_new] = rooms_.try_emplace({cores, space});
+      if (is_new) room->second = room_above_placed(*cores, space, chip_);
+      return bytes <= room->second;
+    };
+    if (type.space != Space::Acc) return has_room(Space::Mat, bytes_of(type));
+    const int64_t bytes = rounded_up(std::ranges::max(type.shape), chip_.fractal_rows) * chip_.alignment_bytes;
+    const bool has_factors =
+        type.dtype == DType::F32 || (type.dtype == DType::I32 && fill.operands[0]->constant == Scalar{0});
+    return has_factors && type.rank() == 2 && has_room(Space::Mat, 2 * bytes) && has_room(Space::Left, bytes) &&
+           has_room(Space::Right, bytes);
+  }
+
+  /// L0C is filled by the product of a column of the number and a row of ones.
+  void fill_from_l1(const Op& fill) {
+    const auto filled = [&](Value* buffer, const Operand& number) {
+      builder_.emit("copy", {builder_.scalar(number, buffer->type.dtype)}, {}, buffer);
+      return buffer;
+    };
+    if (memory_of(fill.into) != Space::Acc) {
+      builder_.emit("copy", {filled(builder_.buffer_like(fill.into, Space::Mat), fill.operands[0])}, {}, fill.into);
+      return;
+    }
+    const DType dtype = is_float(fill.into->type.dtype) ? DType::F32 : DType::I8;
+    const Shape& shape = fill.into->type.shape;
+    Value* column = filled(builder_.allocate(dtype, builder_.indices({shape[0], 1}), Space::Mat), fill.operands[0]);
+    Value* row = filled(builder_.allocate(dtype, builder_.indices({1, shape[1]}), Space::Mat), int64_t{1});
+    builder_.emit("matmul", {column, row, false}, {}, fill.into);
   }
 
   /// Transfers between global memory and UB move rows, so it is the vector unit that transposes.
@@ -81,6 +118,7 @@ class Stager {
   void replace(Op& op) {
     const Space to = memory_of(op.into);
     if (op.kind() == OpKind::Matmul) return split_product(builder_, op, chip_);
+    if (op.kind() == OpKind::Copy && !can_transfer(op) && to != Space::Global) return fill_from_l1(op);
     const bool has_table = op.kind() == OpKind::Gather && memory_of(op.operands[0]) == Space::Global &&
                            !(bytes_of(op.operands[0]->type) >= 0 && bytes_of(op.operands[0]->type) <= kTableBytes);
     const bool feeds_cube = to == Space::Left || to == Space::Right || to == Space::Bias;
@@ -205,6 +243,7 @@ class Stager {
 
   const Chip& chip_;
   ViewBuilder builder_;
+  std::map<std::pair<const Op*, Space>, int64_t> rooms_;
 };
 
 }  // namespace

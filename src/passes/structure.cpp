@@ -6,6 +6,16 @@
 #include "ir/aliasing.h"
 
 namespace tilewright {
+namespace {
+
+void add_positions(Region& region, std::vector<std::list<Op>::iterator>& positions) {
+  for (auto op = region.ops.begin(); op != region.ops.end(); ++op) {
+    positions.push_back(op);
+    for (Region& nested : op->regions) add_positions(nested, positions);
+  }
+}
+
+}  // namespace
 
 Point point_before(Op& op) {
   return {op.parent, std::ranges::find_if(op.parent->ops, [&](const Op& other) { return &other == &op; })};
@@ -41,10 +51,7 @@ std::vector<Op*> ops_of_kind(Region& region, OpKind kind) {
 
 std::vector<std::list<Op>::iterator> positions_in(Region& region) {
   std::vector<std::list<Op>::iterator> positions;
-  for (auto op = region.ops.begin(); op != region.ops.end(); ++op) {
-    positions.push_back(op);
-    for (Region& nested : op->regions) std::ranges::copy(positions_in(nested), std::back_inserter(positions));
-  }
+  add_positions(region, positions);
   return positions;
 }
 

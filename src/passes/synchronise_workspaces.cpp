@@ -18,6 +18,17 @@ struct Exchange {
   Meeting meeting;
 };
 
+/// Exchanges in one direction that take turns on one flag.
+struct Channel {
+  int64_t id = 0;
+  Core writer = Core::Cube;
+  size_t last_read = 0;
+  int uses = 0;
+};
+
+/// A flag counts at most 15 sets, and in a loop the writer may be in the reader's next iteration.
+constexpr int kMostUses = 7;
+
 Op* innermost_loop(Op& op) {
   Op* outer = op.parent->parent;
   while (outer != nullptr && !is_loop(*outer) && outer->kind() != OpKind::Mixed) outer = outer->parent->parent;
@@ -70,14 +81,16 @@ class Synchroniser {
     if (const auto writer = affinity_.of(*write.op).only()) add_exchange(write, accesses.back(), *writer);
   }
 
-  void insert_flags(const std::string& origin) {
+  void insert_flags(const std::string& origin, bool may_share) {
     std::vector<const Exchange*> unguarded;
     for (const Exchange& exchange : exchanges_) {
       if (may_overwrite(exchange)) unguarded.push_back(&exchange);
     }
+    const size_t wanted = taken_ids_.size() + exchanges_.size() + (unguarded.empty() ? 0 : 1);
+    const bool runs_short = may_share && std::cmp_greater(wanted, chip_.cross_flags);
     for (const Exchange& exchange : exchanges_) {
       builder_.location = exchange.write.op->location;
-      const int64_t id = take_id();
+      const int64_t id = runs_short ? shared_id(exchange) : take_id();
       signal(point_after(*exchange.meeting.write), exchange.writer, id, exchange.writer == Core::Cube ? "fix" : "mte3",
              origin);
       wait(point_before(*exchange.meeting.read), other_than(exchange.writer), id, origin);
@@ -166,6 +179,21 @@ class Synchroniser {
     }
   }
 
+  /// The id of an exchange that is over, if there is one. A flag counts,
+  /// and both cores pass such exchanges in the same order.
+  int64_t shared_id(const Exchange& exchange) {
+    const auto& [write, read] = exchange.meeting;
+    if (write->parent != read->parent || positions_.at(write) > positions_.at(read)) return take_id();
+    const auto is_over = [&](const Channel& channel) {
+      return channel.writer == exchange.writer && channel.last_read < positions_.at(write) && channel.uses < kMostUses;
+    };
+    auto channel = std::ranges::find_if(channels_, is_over);
+    if (channel == channels_.end()) channel = channels_.insert(channels_.end(), {take_id(), exchange.writer});
+    channel->last_read = positions_.at(read);
+    ++channel->uses;
+    return channel->id;
+  }
+
   int64_t take_id() {
     for (int64_t id = 0; id < chip_.cross_flags; ++id) {
       if (taken_ids_.insert(id).second) return id;
@@ -197,6 +225,7 @@ class Synchroniser {
   std::unordered_map<const Op*, size_t> positions_;
   std::set<int64_t> taken_ids_;
   std::vector<Exchange> exchanges_;
+  std::vector<Channel> channels_;
 };
 
 }  // namespace
@@ -207,7 +236,7 @@ void synchronise_workspaces(Kernel& kernel, Op& mixed, const Workspaces& workspa
     for (const Value* workspace : workspaces.declared) synchroniser.pair_declared(workspace);
   }
   for (const Value* workspace : workspaces.hidden) synchroniser.pair_hidden(workspace);
-  synchroniser.insert_flags(workspaces.requested ? "dialect" : "ours");
+  synchroniser.insert_flags(workspaces.requested ? "dialect" : "ours", !workspaces.requested);
 }
 
 }  // namespace tilewright

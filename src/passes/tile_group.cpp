@@ -7,6 +7,7 @@
 #include "ir/infer.h"
 #include "passes/geometry.h"
 #include "passes/structure.h"
+#include "passes/temporaries.h"
 
 namespace tilewright {
 namespace {
@@ -201,7 +202,12 @@ int64_t TileGroup::peak_bytes(const Chip& chip) const {
     for (const auto& [view, life] : lives) bytes += life.first <= step && step <= life.last ? life.bytes : 0;
     peak = std::max(peak, bytes);
   }
-  return peak;
+  // Other temporaries are small enough for what a budget leaves over.
+  int64_t sorting = 0;
+  for (const Position member : members_) {
+    if (member->kind() == OpKind::Argsort) sorting = std::max(sorting, temporary_bytes(*member));
+  }
+  return peak + sorting;
 }
 
 void TileGroup::choose_tile(const Chip& chip, int64_t budget) {

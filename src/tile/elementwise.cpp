@@ -48,7 +48,13 @@ std::unique_ptr<TileOp> bind_select(const Op& op, const Kernels& kernels) {
 }
 
 std::unique_ptr<TileOp> bind_cast(const Op& op, const Kernels& kernels) {
-  return bind<1>(op, Pipeline::cast(kernels, {operand_dtype(op), written_type(op).dtype, conversion_of(op)}));
+  const DType dtype = written_type(op).dtype;
+  const Pipeline convert = Pipeline::cast(kernels, {operand_dtype(op), dtype, conversion_of(op)});
+  if (op.integer("relu") == 0) return bind<1>(op, convert);
+  return bind<1>(op, [convert, relu = Pipeline::map(kernels, Function::Relu, dtype)](const Block& block) {
+    convert(block);
+    relu({block.rows, block.columns, block.out, {block.out}});
+  });
 }
 
 std::unique_ptr<TileOp> bind_copy(const Op& op, const Kernels& kernels) {

@@ -32,7 +32,7 @@ def source(vector="", cube="", chip="a3"):
 
 
 def instructions(text):
-    return re.findall(r"^ *(?:if \(.*?\) )?(T[A-Z_]+)[(<]", text, re.MULTILINE)
+    return re.findall(r"^ *(?:if \(.*?\) )?(T[A-Z_0-9]+)[(<]", text, re.MULTILINE)
 
 
 def fixture(name):
@@ -68,6 +68,18 @@ def test_l1_buffers_taken_in_turn_are_separate_fractal_tiles():
         ("%i = bitcast %b [dtype = i32]\ngather %a, %i into %b", "TGATHER"),
         ("floor %a into %b", "TCVT"),
         ("%w = slice %x, %n, 0, 16, 64, 16, 64 [bounds = clamp]\npad %w, -inf into %a", "TLOAD TFILLPAD_INPLACE"),
+        (
+            "%i = bitcast %b [dtype = i32]\nargsort %a into %i [descending = 1]",
+            "TCI TMOV TSORT32 TMRGSORT TGATHER TMOV",
+        ),
+        ("%i = bitcast %b [dtype = i32]\ngather %a, %i into %b [axis = 0]", "TCI TMULS TADD TGATHER"),
+        ("cumsum %a into %b [axis = 0]", "TMOV TMOV TADD TMOV"),
+        ("cumprod %a into %b", "TTRANS TMOV TMOV TMUL TMOV TTRANS"),
+        ("%i = bitcast %a [dtype = i32]\ngt %i, 0:i32 into %mask", "TMINS TCMP TNOT"),
+        ("%w = slice %mask, 3, 0, 1, 64, 1, 64\nselect %w, %a, %b into %b", "TCOLEXPAND TSEL"),
+        ("%w = restride %a, 1, 1, 64, 0, 2 [dtype = f32]\nexp %w into %row", "TGATHER TEXP"),
+        ("%w = restride %a, 0, 16, 4, 4, 1 [dtype = f32]\nexp %w into %w", "TEXP"),
+        ("%w = slice %a, 0, 0, 1, 5, 1, 5\n%v = slice %b, 0, 0, 1, 5, 1, 5\ncopy %w into %v", "TADDS"),
         ("%w = set_valid %a, 0, 64\nexp %w into %b", ""),
     ],
 )
@@ -78,6 +90,40 @@ def test_the_instruction_follows_the_shapes_of_the_operands(ops, expected):
 def test_a_temporary_overlaps_no_buffer():
     text = source(TILES + "sub %row, %a into %a")
     assert "TASSIGN(spare, 9536);" in text
+
+
+def test_an_op_goes_in_strips_when_its_temporary_does_not_fit():
+    rest = "%rest = alloc 177000 [dtype = u8, space = vec, address = 10000]\n"
+    text = source(TILES + rest + "sub %row, %a into %a")
+    assert instructions(text) == ["TCOLEXPAND", "TSUB"]
+    assert re.search(r"for \(int64_t (row\w*) = 0; \1 < 16; \1 \+= 4\)", text)
+
+
+def test_planning_leaves_room_for_a_sort():
+    task = "task {\n%a = copy %x\n%b = neg %a\ncopy %b into %x\ncopy %a into %x\n%c = copy %y\nargsort %c into %z\n}"
+    sort = kernel(task, "%x: global<64x256xf32>, %y: global<2048xf32>, %z: global<2048xi32>")
+    sort.lower("a3")
+    text, _, _, warnings = sort.emit_cpp("a3")
+    assert ("TSORT32" in text, warnings) == (True, [])
+
+
+BIASED = """
+%row1 = alloc 1, 16 [dtype = f32, space = mat, address = 0]
+%bias = alloc 1, 16 [dtype = f32, space = bias, address = 0]
+%left = alloc 16, 16 [dtype = f16, space = left, address = 0]
+%right = alloc 16, 16 [dtype = f16, space = right, address = 0]
+%sums = alloc 16, 16 [dtype = f32, space = acc, address = 0]
+copy %row1 into %bias
+copy %bias into %sums
+"""
+
+
+def test_the_bias_table_starts_a_product_and_nothing_else():
+    text = source(cube=BIASED + "matmul %left, %right, true into %sums")
+    assert instructions(text) == ["TMOV", "TMATMUL_BIAS"]
+    assert "PlainMatTile<float, 1, 16> row1" in text
+    with pytest.raises(KernelError, match="the bias table only starts a product"):
+        source(cube=BIASED)
 
 
 def test_flags_follow_the_chip():
@@ -93,12 +139,10 @@ def test_flags_follow_the_chip():
 @pytest.mark.parametrize(
     ("ops", "message"),
     [
-        ("erf %a into %b", "`erf` has no device form: PTO-ISA has no such instruction"),
-        ("cumsum %a into %b", "`cumsum` has no device form"),
+        ("%i = bitcast %a [dtype = i32]\ngcd %i, %i into %i", "`gcd` has no device form: PTO-ISA has no such"),
+        ("%h = bitcast %a [dtype = bf16]\nadd %h, %h into %h", "`add` .* the vector unit lacks it for bf16"),
         ("%y = exp 1.0", "`exp` has no device form: the scalar unit lacks it for f32"),
-        ("%w = slice %a, 0, 1, 16, 8, 16, 8\nexp %w into %w", "`exp` .* starts at byte 4"),
-        ("%w = restride %a, 0, 4, 8, 64, 2 [dtype = f32]\nexp %w into %w", "`exp` .* needs contiguous rows"),
-        ("%w = slice %mask, 0, 8, 16, 8, 16, 8", "`slice` .* packs a mask into bits"),
+        ("%w = bitcast %mask [dtype = u8]", "`bitcast` .* packs a mask into bits"),
     ],
 )
 def test_what_has_no_device_form_is_refused_at_its_line(ops, message):
@@ -118,7 +162,7 @@ def test_the_launch_order_is_given_unless_it_depends_on_an_argument():
     body = on_cores("store 1.0, %i, 0 into %x")
     _, functions, launches, _ = kernel(f"for 0, 6, 2 (%i) {{\n{body}\n}}").emit_cpp("a3")
     assert [(each["name"], each["role"]) for each in functions[0]["arguments"]] == [("x", "parameter"), ("i", "scalar")]
-    assert launches == [{"function": "k_cores_0", "blocks": 1, "scalars": {"i": i}} for i in (0, 2, 4)]
+    assert launches == [{"function": "k_cores_0", "blocks": 1, "scalars": {"i": i}, "after": []} for i in (0, 2, 4)]
     assert kernel(f"for 0, %n, 2 (%i) {{\n{body}\n}}").emit_cpp("a3")[2] is None
     assert kernel("while {\n}").emit_cpp("a3")[2] is None
 

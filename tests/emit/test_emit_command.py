@@ -21,11 +21,11 @@ import sys
 import tilelang
 import tilelang.language as T
 
-def program(op, size):
+def program(op, size, dtype="float32"):
     @T.prim_func
-    def main(A: T.Tensor(size)):
+    def main(A: T.Tensor(size, dtype)):
         with T.Kernel(3, is_npu=True) as (cid, vid):
-            tile = T.alloc_ub(size, "float32")
+            tile = T.alloc_ub(size, dtype)
             T.copy(A, tile)
             op(tile, tile)
             T.copy(tile, A)
@@ -33,8 +33,8 @@ def program(op, size):
 
 for size in (64, 128, 64):
     assert "TEXP(tile, tile);" in program(T.tile.exp, size).get_kernel_source()
-if sys.argv[1:] == ["sine"]:
-    assert "not device code" in program(T.tile.sin, 64).get_kernel_source()
+if sys.argv[1:] == ["bf16"]:
+    assert "not device code" in program(T.tile.exp, 64, "bfloat16").get_kernel_source()
 """
 
 
@@ -54,9 +54,9 @@ def manifest(directory="emitted"):
 
 def test_each_distinct_kernel_gets_a_file_and_a_refusal_loses_none():
     Path("my script.py").write_text(SCRIPT)
-    result = emit("--chip", "a5", "my script.py", "sine")
+    result = emit("--chip", "a5", "my script.py", "bf16")
     assert result.returncode == 1
-    assert "my script.py:12:13: error: `sin` has no device form" in result.stderr
+    assert "my script.py:12:13: error: `exp` has no device form" in result.stderr
     assert "Traceback" not in result.stderr
     first, second, third = manifest()["kernels"]
     assert [first["file"], second["file"], third["file"]] == ["main.cpp", "main-2.cpp", None]

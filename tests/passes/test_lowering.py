@@ -12,23 +12,23 @@ def parse(parameters, body):
     return _core.parse_kernel(f"tilewright-ir 1\nkernel @test({parameters}) {{\n{body.strip()}\n}}\n", "test.tw")
 
 
-def run(kernel, rows, poison):
+def run(kernel, rows, least, poison):
     random = np.random.default_rng(0)
     arrays = []
     for parameter in kernel.parameters:
         shape = [size or rows for size in parameter.type.shape]
         arrays.append(_runtime.empty(shape, parameter.type.dtype, like=np.zeros(1)))
-        arrays[-1][...] = random.integers(8, size=shape)
+        arrays[-1][...] = random.integers(least, 8, size=shape)
     _core.Executable(kernel).run([_runtime.as_array(array, "argument") for array in arrays], 2, poison, print)
     return [array.tobytes() for array in arrays]
 
 
-def lowered(parameters, body, chip="a3", rows=37):
+def lowered(parameters, body, chip="a3", rows=37, least=0):
     """The text of the final stage, which gives the same bits as the kernel. `rows` is each run-time extent."""
     kernel = parse(parameters, body)
     final = kernel.clone()
     final.lower(chip)
-    assert run(final, rows, poison=True) == run(kernel, rows, poison=False)
+    assert run(final, rows, least, poison=True) == run(kernel, rows, least, poison=False)
     return str(final)
 
 
@@ -204,7 +204,7 @@ def test_authored_addresses_and_dtypes_stay_and_temporaries_fit_beside_them():
     assert "cast" not in text
 
 
-def test_a_scalar_loop_that_clears_l0c_becomes_a_fill():
+def test_a_scalar_loop_that_clears_l0c_becomes_a_product():
     text = lowered(
         "%out: global<16x16xf32>",
         """
@@ -222,7 +222,54 @@ def test_a_scalar_loop_that_clears_l0c_becomes_a_fill():
         }
         """,
     )
-    assert "copy 0.0 into" in text
+    assert ("matmul" in text, "store" in text) == (True, False)
+
+
+def on_cube(ops, dtype="f32", sums="f32"):
+    """Ops on a product's operands in L0, which hold %x, and on its sums in L0C."""
+    return f"""
+        task {{
+          cores {{
+            %tile = alloc 32, 32 [dtype = {dtype}, space = mat, address = 0]
+            %left = alloc 32, 32 [dtype = {dtype}, space = left, address = 0]
+            %right = alloc 32, 32 [dtype = {dtype}, space = right, address = 0]
+            %sum = alloc 32, 32 [dtype = {sums}, space = acc, address = 0]
+            copy %x into %tile
+            copy %tile into %left
+            copy %tile into %right
+            {ops}
+          }} and (%lane) {{
+          }}
+        }}
+        """
+
+
+@pytest.mark.parametrize(
+    ("dtype", "sums", "fill"),
+    [("f32", "f32", "0.1 into %sum"), ("i8", "i32", "0:i32 into %sum"), ("f16", "f32", "-3.0:f16 into %right")],
+)
+def test_l0_is_filled_by_way_of_l1(dtype, sums, fill):
+    ops = f"matmul %left, %right, false into %sum\ncopy {fill}\nmatmul %left, %right, true into %sum\ncopy %sum into %y"
+    parameters = f"%x: global<32x32x{dtype}>, %y: global<32x32x{sums}>"
+    text = lowered(parameters, on_cube(ops, dtype, sums))
+    assert "TEXPANDS" in _core.parse_kernel(text, "final.tw").emit_cpp("a3")[0]
+
+
+def test_a_relu_and_a_conversion_leave_l0c_in_one_transfer():
+    ops = """
+        matmul %left, %right, false into %sum
+        %positive = relu %sum
+        cast %positive into %y [dtype = f16]
+        """
+    text = lowered("%x: global<32x32xf32>, %y: global<32x32xf16>", on_cube(ops), least=-7)
+    assert "[dtype = f16, relu = 1]" in text
+    assert "ReluPreMode::NormalRelu" in _core.parse_kernel(text, "final.tw").emit_cpp("a3")[0]
+
+
+def test_a_task_may_have_more_hand_overs_than_the_chip_has_flags():
+    step = "%p{0} = matmul %t{1}, %x, false\n%t{0} = mod %p{0}, 5.0\n"
+    body = "task {\n%t0 = neg %x\n" + "".join(step.format(n + 1, n) for n in range(20)) + "copy %t20 into %y\n}"
+    assert lowered("%x: global<16x16xf32>, %y: global<16x16xf32>", body).count("set_cross_flag") > 40
 
 
 def test_a_size_that_comes_from_a_constant_valid_box_is_a_constant():
