@@ -6,6 +6,8 @@ import enum
 
 from tilewright._errors import KernelError
 
+_NIBBLE_FORMATS = {"int4": "int4", "fp4": "e2m1", "fp4_e2m1x2": "e2m1", "fp4_e1m2": "e1m2", "fp4_e1m2x2": "e1m2"}
+
 
 class DataType(enum.Enum):
     """An element type: its printed name, its width in bits, its kind, and its name in the IR if it has one."""
@@ -51,11 +53,21 @@ class DataType(enum.Enum):
 
     @property
     def ir_name(self) -> str:
+        if self.nibble_format:
+            raise KernelError(f"this operation does not take {self.name}", "use a dtype of 8 bits or more, and cast it")
         if not self._ir_name:
-            raise KernelError(
-                f"the dtype {self.name} is not implemented", "use a dtype of 8 bits or more, such as INT8"
-            )
+            raise KernelError(f"the dtype {self.name} is not implemented", "use another, such as INT8 or FP8E4M3FN")
         return self._ir_name
+
+    @property
+    def nibble_format(self) -> str | None:
+        """For a dtype whose elements lie two to a byte, the format of its `Codec`."""
+        return _NIBBLE_FORMATS.get(self._text)
+
+    @property
+    def stored_as(self) -> str:
+        """The IR's dtype for its memory."""
+        return "u8" if self.nibble_format else self.ir_name
 
     def get_bit(self) -> int:
         return self._bits

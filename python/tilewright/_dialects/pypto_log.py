@@ -15,6 +15,10 @@ class InternalError(RuntimeError):
     pass
 
 
+class Error(Exception):
+    pass
+
+
 def set_log_level(level: LogLevel) -> None:
     global _threshold
     _threshold = LogLevel(level)

@@ -189,3 +189,7 @@ def test_block_scaled_matmul(check, normal):
     expected = (a.astype("f4") * a_scale.repeat(32, 1)) @ (b.astype("f4") * b_scale.repeat(32, 0))
     scales = [each.astype(ml_dtypes.float8_e8m0fnu) for each in (a_scale, b_scale)]
     check(pl.matmul_mx, [a, scales[0], b, scales[1]], expected, tiles=True, tolerance=1e-5)
+
+
+def test_a_cast_to_a_float_overflows_to_infinity(check):
+    check(lambda x: pl.cast(x, pl.FP16), [np.int32([65519, 65520, -70000])], np.float16([65504, np.inf, -np.inf]))

@@ -113,6 +113,8 @@ def test_a_bf16_chain_rounds_once(agrees):
 def test_cast_rounding(agrees, mode, expected, dtype):
     x = torch.tensor([-2.5, -1.5, 0.49999997, 0.5, 1.5, 2.5])
     wanted = torch.tensor(expected, dtype=torch.int32 if dtype.is_int() else torch.float32)
+    if (mode, dtype) == ("RINT", pypto.DT_FP32):
+        wanted = x  # Upstream takes this for the default mode, and does nothing.
     agrees(lambda x: pypto.cast(x, dtype, pypto.CastMode[f"CAST_{mode}"]), wanted, x)
 
 
@@ -123,3 +125,10 @@ def test_cast_defaults_and_saturation(agrees):
     agrees(lambda x: pypto.cast(x, pypto.DT_INT8, satmode=pypto.SaturationMode.ON), saturated, x)
     odd = torch.tensor([1 + 2.0**-10]).half()
     agrees(lambda x: pypto.cast(x, pypto.DT_FP16, pypto.CastMode.CAST_ODD), odd, torch.tensor([1.0001]), atol=0, rtol=0)
+
+
+def test_operands_have_the_keywords_of_the_manual_and_of_the_code(agrees):
+    def both(x, y):
+        return pypto.sub(other=y, input=x), pypto.sub(other=y, input_tensor=pypto.neg(a=x))
+
+    agrees(both, lambda x, y: (x - y, -x - y), torch.randn(8), torch.randn(8))

@@ -131,3 +131,35 @@ def test_an_output_that_is_only_rebound_gets_a_warning():
     with pytest.warns(UserWarning, match="never writes `out`") as warned:
         kernel(torch.ones(4), torch.ones(4))
     assert [each.filename for each in warned] == [__file__]
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ({"pass_options": {"sg_set_scope": (1, 0)}}, ValueError),
+        ({"pass_options": {"sg_set_scope": -2}}, ValueError),
+        ({"pass_options": {"sg_set_ooo_scope": 0}}, ValueError),
+        ({"pass_options": {"vec_nbuffer_setting": {0: 2, "DEFAULT": 1}}}, ValueError),
+        ({"runtime_options": {"stitch_function_max_num": 1025}}, ValueError),
+        ({"host_options": {"compile_timeout": "long"}}, TypeError),
+    ],
+)
+def test_an_option_outside_its_range_is_refused(options, kind):
+    with pytest.raises(kind, match=next(iter(*options.values()))):
+        pypto.set_options(**options)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "kind", "words"),
+    [
+        (lambda x, n: pypto.fmod(x, float("inf")), ValueError, "cannot divide by inf"),
+        (lambda x, n: pypto.pad(n, (0, 1), value=0.5), ValueError, "padded with the float"),
+        (lambda x, n: pypto.where(x > 0.0, n, -1), ValueError, "negative choice"),
+        (lambda x, n: pypto.matmul(x, x, pypto.DT_FP32, a_trans=1), TypeError, "of type bool"),
+        (lambda x, n: pypto.matmul(x, x, pypto.DT_FP32, extend_params=[]), TypeError, "must be a dict"),
+    ],
+)
+def test_documented_refusals(agrees, mistake, kind, words):
+    x = torch.ones(8, 8)
+    with pytest.raises(kind, match=words):
+        agrees(mistake, x, x, x.byte())

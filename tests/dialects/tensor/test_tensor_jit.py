@@ -227,7 +227,7 @@ def test_scalars_outside_kernels():
     assert [int(each) for each in (-seven / 2, -seven % 2, seven.min(3), pypto.ceildiv(seven, 2))] == [-3, -1, 3, 4]
     assert (seven.is_immediate(), named.is_symbol(), (named + 1).is_expression()) == (True, True, True)
     assert pypto.SymbolicScalar("n", 4).concrete() == 4
-    assert str(pypto.max(named * 2, 1)) == "max((n*2), 1)"
+    assert str(pypto.max(named * 2, 1)) == "RUNTIME_Max((n*2), 1)"
 
 
 def test_run_time_printing(capsys):

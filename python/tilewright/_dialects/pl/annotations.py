@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright._dialects.pl.enums import ParamDirection, TensorLayout
+from tilewright._dialects.pl.errors import ParserTypeError
 from tilewright._dialects.pl.values import DynVar
 from tilewright._dialects.pypto_dtypes import DataType
-from tilewright._errors import KernelError, user_facing
+from tilewright._errors import also_caught_as, user_facing
 
 
 class Annotation:
@@ -47,12 +48,17 @@ class Tensor(Annotation):
     @user_facing
     def __init__(self, shape: Sequence[Any] | None = None, dtype: DataType | None = None, *details: Any) -> None:
         if shape is not None and not (isinstance(shape, list | tuple) and isinstance(dtype, DataType)):
-            raise KernelError(
+            raise ParserTypeError(
                 f"a tensor type needs a shape and a dtype, got {shape!r} and {dtype!r}",
                 "write it as `pl.Tensor[[64, 128], pl.FP32]`",
             )
         self.shape = None if shape is None else tuple(shape)
         self.dtype = dtype
+        if TensorLayout.DN in details and type(self).__name__ != "Tile":
+            raise ParserTypeError(
+                "a tensor cannot be declared with just `pl.DN`",
+                "declare the shape in which it is stored, and use `b_trans=True` or `pl.transpose`",
+            )
         layouts = (TensorView(layout=each) if isinstance(each, TensorLayout) else each for each in details)
         self.view = next((each for each in layouts if isinstance(each, TensorView)), TensorView())
 
@@ -81,6 +87,10 @@ class Tuple(Annotation):
         self.elements = elements
 
 
+class Handle(Annotation):
+    """The type of what `pl.prefetch` gives."""
+
+
 class Out:
     """`Out[T]` marks a parameter that the kernel writes."""
 
@@ -103,7 +113,10 @@ def instance_of(annotation: Any) -> Annotation | None:
     return annotation if isinstance(annotation, Annotation) else None
 
 
+@user_facing
 def dynamic(name: str) -> DynVar:
+    if not name.isidentifier():
+        raise also_caught_as(ValueError)(f"DynVar name must be a valid identifier, got {name!r}", 'use one such as "M"')
     return DynVar(name)
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from tilewright._core import dtype_kind
-from tilewright._dialects.pl.context import context
+from tilewright._dialects.nibbles import Codec
+from tilewright._dialects.pl.context import context, require_core
 from tilewright._dialects.pl.enums import BackendType, choice
+from tilewright._dialects.pl.packed import Fp4Tensor
 from tilewright._dialects.pl.values import Scalar, TaskId, Tensor, as_tensor, compute, ir_dtype, is_scalar
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._errors import KernelError
-from tilewright._staging import builder
+from tilewright._staging import builder, emit
 
 # In the order of their numbers. `none` depends on the dtypes.
 _ROUNDINGS = {
@@ -23,6 +25,8 @@ _ROUNDINGS = {
     "odd": "odd",
 }
 _WRAPPING = {("f16", "i8"), ("f16", "u8"), ("f16", "i16"), ("f32", "i16"), ("i32", "i16"), ("i64", "i32")}
+# What is too large for these becomes infinite.
+_OVERFLOWING = ("f16", "bf16", "f32")
 
 
 def const(value: Any, dtype: DataType) -> Scalar:
@@ -33,10 +37,22 @@ def const(value: Any, dtype: DataType) -> Scalar:
 def cast(input: Any, target_type: DataType, mode: str | int = "round") -> Any:
     name = choice("rounding mode", mode, _ROUNDINGS)
     if not is_scalar(input):
-        return _convert(as_tensor(input), ir_dtype(target_type), _ROUNDINGS[name])
+        return _cast_tensor(as_tensor(input), target_type, _ROUNDINGS[name])
     if name != "round":
         raise KernelError(f"a scalar cannot be cast with the mode {mode!r}", "leave out `mode`")
     return const(input, target_type)
+
+
+def _cast_tensor(tensor: Tensor, target: DataType, rounding: str) -> Tensor:
+    """The chip converts FP4 only to and from BF16."""
+    codec = Codec("e2m1", emit)
+    if isinstance(tensor, Fp4Tensor):
+        require_core()
+        tensor = Tensor(codec.decode(tensor.ir, "bf16"), tensor.is_tile)
+    if target is not DataType.FP4:
+        return _convert(tensor, ir_dtype(target), rounding)
+    pairs = codec.encode(_convert(tensor, "bf16", rounding).ir, rounding or "even")
+    return Fp4Tensor.over(Tensor(pairs, tensor.is_tile))
 
 
 def _convert(tensor: Tensor, target: str, rounding: str) -> Tensor:
@@ -50,7 +66,7 @@ def _convert(tensor: Tensor, target: str, rounding: str) -> Tensor:
         tensor,
         dtype=target,
         rounding=rounding or ("even" if to_float else "trunc"),
-        saturate=int((source, target) not in _WRAPPING),
+        saturate=int((source, target) not in _WRAPPING and target not in _OVERFLOWING),
     )
 
 

@@ -27,6 +27,7 @@ from tilewright._dialects.pl.enums import BackendType, ParamDirection
 from tilewright._dialects.pl.functions import KernelFunction, Parameter, Program
 from tilewright._dialects.pl.specialise import specialise
 from tilewright._dialects.pl.values import DynVar
+from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._errors import KernelError, did_you_mean, user_facing
 from tilewright._notice import notice
 
@@ -114,6 +115,10 @@ class CompiledProgram:
     def output_indices(self) -> list[int]:
         return [index for index, each in enumerate(self._entry.function.params) if each.direction is ParamDirection.Out]
 
+    @property
+    def has_return(self) -> bool:
+        return bool(self._entry.function.return_types)
+
     @functools.cached_property
     def _run_time_scalars(self) -> frozenset[str]:
         return frozenset(self.param_names) - self._constants.keys()
@@ -186,6 +191,8 @@ def declared_type(parameter: Parameter, extents: Mapping[str, int] | None = None
             "pass a tensor for it, or declare it as in `pl.Tensor[[64, 128], pl.FP32]`",
         )
     shape = [(extents or {}).get(each.name) if isinstance(each, DynVar) else int(each) for each in annotation.shape]
+    if annotation.dtype is DataType.FP4:
+        return Type("u8", [*shape[:-1], shape[-1] and shape[-1] // 2])
     return Type(annotation.dtype.ir_name, shape)
 
 
@@ -220,9 +227,17 @@ def compile_program(
         compiled = DistributedCompiledProgram(program, entries[0], platform, distributed_config, output_dir=output_dir)
         compiled._check([None] * len(entries[0].params))
         return compiled
-    for function in entries:
-        specialise(function, list(map(declared_type, function.params)), backend_of(platform))
-    return CompiledProgram(program, {each.name: Entry(each) for each in entries}, platform, output_dir=output_dir)
+    if program.constants is None:
+        for function in entries:
+            specialise(function, list(map(declared_type, function.params)), backend_of(platform))
+    return CompiledProgram(
+        program, {each.name: Entry(each) for each in entries}, platform, program.constants, output_dir
+    )
+
+
+def compile_into(program: Program, work_dir: str | os.PathLike[str], **options: Any) -> None:
+    """`pypto.runtime.compile_program`, after which `execute_compiled` can launch `work_dir`."""
+    compile_program(program, work_dir, **options)
 
 
 @user_facing

@@ -88,6 +88,32 @@ class RunConfig:
         self.enable_chip_swimlane = self.enable_chip_swimlane or self.enable_l2_swimlane
         DeviceDiagnostics(*(getattr(self, name) for name in DeviceDiagnostics.__dataclass_fields__))
 
+    def any_dfx_enabled(self) -> bool:
+        return any(getattr(self, name) for name in DeviceDiagnostics.__dataclass_fields__)
+
+
+@dataclass
+class RunResult:
+    """The verdict of a script's own comparison."""
+
+    __test__ = False
+
+    passed: bool
+    test_name: str | None = None
+    error: str | None = None
+    execution_time: float | None = None
+    profile: dict[str, Any] | None = None
+
+    def __str__(self) -> str:
+        details = " - ".join(filter(None, (self.test_name, None if self.passed else self.error)))
+        verdict = ": ".join(filter(None, ("PASS" if self.passed else "FAIL", details)))
+        return f"{verdict} ({self.execution_time:.2f}s)" if self.execution_time else verdict
+
+
+def pto_isa_include_dir() -> Path:
+    """Scripts ask for this as they are imported, for their `pl.jit.extern` kernels. Nothing reads the directory."""
+    return Path(os.environ.get("PTO_ISA_ROOT", "pto-isa"), "include").absolute()
+
 
 def swimlane(
     config: RunConfig | DeviceDiagnostics | None, directory: Callable[[], str | os.PathLike[str]]

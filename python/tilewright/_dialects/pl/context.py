@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tilewright._core import Point, Value
 from tilewright._dialects.pl.enums import BackendType
-from tilewright._errors import KernelError
+from tilewright._dialects.pl.errors import UnsupportedFeatureError
+from tilewright._errors import KernelError, also_caught_as, caller_location
 
 if TYPE_CHECKING:
     from tilewright._dialects.pl.groups import Group
@@ -56,6 +57,8 @@ class Context:
     # The extent that each `pl.dynamic` name stands for in the present call.
     extents: dict[str, Any] = field(default_factory=dict)
     call_depth: int = 0
+    # The events that have been set outside a group. None stands for one whose id is known only at run time.
+    events: set[int | None] = field(default_factory=set)
 
     @contextmanager
     def changed(self, **fields: Any) -> Iterator[None]:
@@ -105,4 +108,15 @@ def require_orchestration(what: str) -> None:
 
 
 def not_implemented(what: str, hint: str = "see the limits in docs/dialects/pl.md") -> KernelError:
-    return KernelError(f"{what} is not implemented", hint)
+    return UnsupportedFeatureError(f"{what} is not implemented", hint)
+
+
+def compiler_internal(name: str) -> NoReturn:
+    """The `__getattr__` of a module in which the vendor also keeps the parts of its compiler."""
+    if name.startswith("__"):
+        raise AttributeError(name)
+    raise also_caught_as(AttributeError)(
+        f"`{name}` is not implemented: the vendor compiler's passes and IR objects do not exist here",
+        "write kernels in `pypto.language`; `tilewright emit --format ir` shows what they become",
+        caller_location(),
+    )

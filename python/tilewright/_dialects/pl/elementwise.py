@@ -9,6 +9,7 @@ from tilewright._dialects.pl import views
 from tilewright._dialects.pl.context import require_core
 from tilewright._dialects.pl.enums import choice
 from tilewright._dialects.pl.values import Scalar, Tensor, as_tensor, compute, is_scalar
+from tilewright._errors import also_caught_as
 from tilewright._staging import builder, emit
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -31,7 +32,7 @@ def _unary(name: str, op: str = "") -> Callable[..., Tensor]:
 
 
 def _refinable(name: str) -> Callable[..., Tensor]:
-    def operation(input: Tensor, high_precision: bool = False, *, tmp: Tensor | None = None) -> Tensor:
+    def operation(input: Tensor, high_precision: bool = False) -> Tensor:
         return compute(name, input)
 
     return named(name, operation)
@@ -48,13 +49,25 @@ def _binary(name: str, op: str = "") -> Callable[..., Any]:
 
 neg, abs_, relu, not_ = _unary("neg"), _unary("abs"), _unary("relu"), _unary("not_", "not")
 exp, sqrt, sin, cos = _unary("exp"), _unary("sqrt"), _unary("sin"), _unary("cos")
-log, recip, rsqrt = _refinable("log"), _refinable("recip"), _refinable("rsqrt")
+log, recip = _refinable("log"), _refinable("recip")
 add, sub, mul, div = _binary("add"), _binary("sub"), _binary("mul"), _binary("div")
 maximum, minimum = _binary("maximum", "max"), _binary("minimum", "min")
 # The dialect's `rem` has the sign of the divisor, and its `fmod` that of the dividend.
 rem, fmod = _binary("rem", "mod"), _binary("fmod", "rem")
 and_, or_, xor = _binary("and_", "and"), _binary("or_", "or"), _binary("xor")
 shl, shr = _binary("shl"), _binary("shr")
+
+
+def rsqrt(input: Tensor, high_precision: bool = False) -> Tensor:
+    if high_precision and as_tensor(input).is_tile:
+        raise also_caught_as(TypeError)(
+            "`high_precision` is not supported for a tile", "pass a scratch tile, as in `pl.tile.rsqrt(tile, tmp)`"
+        )
+    return compute("rsqrt", input)
+
+
+def tile_rsqrt(tile: Tensor, tmp: Tensor | None = None) -> Tensor:
+    return compute("rsqrt", tile)
 
 
 def addc(lhs: Tensor, rhs: Any, rhs2: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Any
 
 from tilewright import _runtime
 from tilewright._core import Array, Type
+from tilewright._dialects.nibbles import as_bytes, is_torch_fp4
 from tilewright._dialects.pl import annotations as declared
 from tilewright._dialects.pl.device_memory import DeviceTensor
 from tilewright._dialects.pl.enums import BackendType, ParamDirection
@@ -54,7 +55,7 @@ class Entry:
             if takes_tensor(parameter, argument):
                 array = _borrow(parameter.name, argument)
                 operands.append(array)
-                key.append((array.dtype, array.shape))
+                key.append((array.dtype, array.shape, is_torch_fp4(argument)))
             elif parameter.name in run_time_scalars:
                 operands.append(host_scalar(parameter, argument))
                 key.append(None)
@@ -70,10 +71,15 @@ class Entry:
 
     def _compile(self, args: Sequence[Any], keys: Sequence[Any], backend: BackendType) -> _Variant:
         arguments = [
-            Type(*key) if isinstance(key, tuple) else host_scalar(parameter, given) if key else scalar_type(parameter)
+            Type(*key[:2])
+            if isinstance(key, tuple)
+            else host_scalar(parameter, given)
+            if key
+            else scalar_type(parameter)
             for parameter, given, key in zip(self.function.params, args, keys, strict=True)
         ]
-        kernel = specialise(self.function, arguments, backend)
+        fp4 = {each.name for each, given in zip(self.function.params, args, strict=True) if is_torch_fp4(given)}
+        kernel = specialise(self.function, arguments, backend, fp4)
         written = kernel.written_parameters()
         outputs = [(position, value.name) for position, value in enumerate(kernel.parameters) if written[position]]
         # An `Out` tensor is copied back from the chip, but never to it.
@@ -91,7 +97,7 @@ def takes_tensor(parameter: Parameter, argument: Any) -> bool:
 
 
 def _borrow(name: str, argument: Any) -> Array:
-    array = argument.borrow() if isinstance(argument, DeviceTensor) else _runtime.as_array(argument, name)
+    array = argument.borrow() if isinstance(argument, DeviceTensor) else _runtime.as_array(as_bytes(argument), name)
     if not array.shape:
         raise KernelError(f"`{name}` is a tensor with no axes", "reshape it to one element, or declare a `pl.Scalar`")
     return array

@@ -8,19 +8,23 @@ from tilewright._errors import KernelError
 AtomicType = IntEnum("AtomicType", "None_ Add", start=0)
 BackendType = Enum("BackendType", "Ascend910B Ascend950")
 CompactMode = Enum("CompactMode", "null normal")
+DiagnosticPhase = Enum("DiagnosticPhase", "NONE PRE_PIPELINE POST_PASS POST_PIPELINE")
 ForKind = Enum("ForKind", "Sequential Parallel Unroll Pipeline")
 FunctionType = Enum("FunctionType", "Opaque Orchestration InCore AIC AIV Group Spmd Inline Graph")
 MaskPattern = IntEnum("MaskPattern", "P0101 P1010 P0001 P0010 P0100 P1000 P1111")
+MemoryPlanner = Enum("MemoryPlanner", "PYPTO DSA_RP PTOAS")
 MemorySpace = Enum("MemorySpace", "DDR Vec Mat Left Right Acc Bias LeftScale RightScale ScalarLocal")
 OptimizationStrategy = Enum("OptimizationStrategy", "Default")
 PadValue = Enum("PadValue", "null zero max min")
 ParamDirection = Enum("ParamDirection", "In Out InOut")
+PassDumpLevel = Enum("PassDumpLevel", "NONE CONCISE EXPLICIT", start=0)
 PipeType = Enum("PipeType", "MTE1 MTE2 MTE3 M V S FIX ALL")
 Role = Enum("Role", "Orchestrator SubWorker")
 ScopeMode = Enum("ScopeMode", "AUTO MANUAL")
 SplitMode = IntEnum("SplitMode", "NONE UP_DOWN LEFT_RIGHT", start=0)
 TensorLayout = Enum("TensorLayout", "ND DN NZ MX_A_ZZ MX_B_NN")
 TileLayout = Enum("TileLayout", "none_box row_major col_major")
+VerificationLevel = Enum("VerificationLevel", "NONE BASIC ROUNDTRIP")
 
 
 class Level(Enum):

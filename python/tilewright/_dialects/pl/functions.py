@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import textwrap
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -15,9 +16,12 @@ from tilewright._dialects.pl import annotations as declared
 from tilewright._dialects.pl import views
 from tilewright._dialects.pl.context import context, not_implemented
 from tilewright._dialects.pl.dialect import conform_scalar
-from tilewright._dialects.pl.enums import FunctionType, Level, ParamDirection, Role
+from tilewright._dialects.pl.enums import FunctionType, Level, ParamDirection, Role, TensorLayout
 from tilewright._dialects.pl.groups import cluster
+from tilewright._dialects.pl.packed import ScaleTensor
+from tilewright._dialects.pl.syntax import check_syntax
 from tilewright._dialects.pl.tasks import CORE_LEVELS, on_core
+from tilewright._dialects.pl.unparsing import Unparser
 from tilewright._dialects.pl.values import DynVar, Tensor, is_scalar, resolved
 from tilewright._errors import KernelError, also_caught_as, user_facing
 from tilewright._staging import Evaluator, Function, current_evaluator
@@ -95,8 +99,8 @@ class KernelFunction:
         """The argument for `self`, if it is a method."""
         return [self.siblings] * (len(self.source.signature.parameters) - len(self.params))
 
-    def as_python(self) -> str:
-        return ast.unparse(self.source.node)
+    def as_python(self, prefix: str = "pl", concise: bool = False) -> str:
+        return Unparser(self).text
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> list[Any]:
         """The arguments of a call, in the order of the parameters."""
@@ -118,7 +122,10 @@ class KernelFunction:
     def evaluate(self, evaluator: Evaluator, arguments: list[Any]) -> Any:
         current = context()
         if self.external:
-            raise not_implemented(f"`{self.name}`, a kernel in hand-written C++,", "write it in the dialect")
+            raise not_implemented(
+                f"`{self.name}`, a kernel in hand-written C++,",
+                "only the vendor's toolkit can compile it; to run the rest, give it a body under `@pl.jit.incore`",
+            )
         if self.runs_on_host:
             raise KernelError(
                 f"`{self.name}` runs on the host, so a chip cannot call it", "call it from a host function"
@@ -155,17 +162,19 @@ class KernelFunction:
         for extent, actual in zip(annotation.shape, argument.shape, strict=False):
             if isinstance(extent, DynVar) and extent.formula is None:
                 context().extents[extent.name] = actual
-        return argument
+        return _in_layout(argument, annotation.view, self.runs_on_core)
 
     def _as_declared(self, name: str, tensor: Tensor, annotation: declared.Tensor) -> Tensor:
         """A task sees an argument's memory through the type of its own parameter."""
         assert annotation.shape is not None and annotation.dtype is not None
-        if annotation.dtype.ir_name != tensor.ir_type.dtype:
+        if (annotation.dtype.stored_as, annotation.dtype.nibble_format) != (
+            tensor.ir_type.dtype,
+            tensor.dtype.nibble_format,
+        ):
             raise KernelError(
                 f"`{name}` of `{self.name}` is declared {annotation!r}, but got {tensor!r}",
                 "pass a tensor of the declared dtype",
             )
-        views.require_row_major(annotation.view.layout)
         static = all(isinstance(extent, int) for extent in annotation.shape)
         if static and tensor.rank != len(annotation.shape):
             return tensor.viewed("reshape", annotation.shape)
@@ -173,6 +182,25 @@ class KernelFunction:
 
     def __repr__(self) -> str:
         return f"<{self.func_type.name} function {self.name}>"
+
+
+def _in_layout(tensor: Tensor, view: declared.TensorView, on_core: bool) -> Tensor:
+    """A core addresses a parameter by the strides that it declares, whatever those of the argument are."""
+    if view.layout in (TensorLayout.MX_A_ZZ, TensorLayout.MX_B_NN):
+        return ScaleTensor(tensor, view.layout)
+    if view.layout is not TensorLayout.DN:
+        views.require_row_major(view.layout)
+    if not (on_core and tensor.is_global):
+        return tensor
+    shape, strides = tensor.shape, list(map(resolved, view.stride))
+    if not strides and view.layout is TensorLayout.DN:
+        strides = [*(views.element_count(shape[axis:]) for axis in range(1, tensor.rank - 1)), 1, shape[-2]]
+    if strides:
+        strides = views.per_axis(tensor, strides, "the stride")
+        tensor = tensor.viewed("restride", 0, shape, strides, dtype=tensor.ir_type.dtype)
+    if view.valid_shape and all(isinstance(extent, int) for extent in view.valid_shape):
+        tensor = tensor.viewed("set_valid", view.valid_shape)
+    return tensor
 
 
 def _enclosing_names(python: Callable[..., Any]) -> dict[str, Any]:
@@ -190,15 +218,20 @@ def _enclosing_names(python: Callable[..., Any]) -> dict[str, Any]:
 class Program:
     """The functions of a `@pl.program` class."""
 
-    def __init__(self, name: str, functions: Mapping[str, KernelFunction]) -> None:
+    def __init__(
+        self, name: str, functions: Mapping[str, KernelFunction], constants: Mapping[str, Any] | None = None
+    ) -> None:
         self.name = name
         self.functions = dict(functions)
+        # For one that `@pl.jit` has specialised, the scalars that are baked in.
+        self.constants = constants
 
     def get_function(self, name: str) -> KernelFunction | None:
         return self.functions.get(name)
 
-    def as_python(self) -> str:
-        return "\n\n".join(function.as_python() for function in self.functions.values())
+    def as_python(self, prefix: str = "pl", concise: bool = False) -> str:
+        methods = "\n\n".join(function.as_python() for function in self.functions.values())
+        return f"@pl.program\nclass {self.name}:\n{textwrap.indent(methods, '    ')}"
 
     def entries(self) -> list[KernelFunction]:
         """The orchestration functions that no other function names."""
@@ -230,9 +263,14 @@ def function(
     external_source: Any = None,
 ) -> Any:
     """Outer names keep the values that they have when the function is decorated."""
-    decorate = functools.partial(
-        KernelFunction, func_type=type, level=level, role=role, frozen=True, external=external_source is not None
-    )
+
+    @user_facing
+    def decorate(python: Callable[..., Any]) -> KernelFunction:
+        result = KernelFunction(python, type, level, role, frozen=True, external=external_source is not None)
+        if role is not Role.SubWorker:
+            check_syntax(result.source, strict_ssa)
+        return result
+
     return decorate if func is None else decorate(func)
 
 
@@ -243,11 +281,13 @@ def inline(func: Callable[..., Any]) -> Any:
 @user_facing
 def program(cls: type | None = None, *, strict_ssa: bool = False) -> Any:
     if cls is None:
-        return program
+        return functools.partial(program, strict_ssa=strict_ssa)
     functions = {name: each for name, each in vars(cls).items() if isinstance(each, KernelFunction)}
     if not functions:
         raise KernelError(f"`{cls.__name__}` has no kernel functions", "decorate its methods with `@pl.function`")
     siblings = SimpleNamespace(**functions)
     for each in functions.values():
         each.siblings = siblings
+        if strict_ssa and each.role is not Role.SubWorker:
+            check_syntax(each.source, strict_ssa)
     return Program(cls.__name__, functions)

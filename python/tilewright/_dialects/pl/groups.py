@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import Any
 
 from tilewright._core import Point, Region
-from tilewright._dialects.pl.context import Place, context, not_implemented, require_orchestration
-from tilewright._dialects.pl.enums import PipeType
+from tilewright._dialects.pl.context import Place, context, not_implemented, require_core, require_orchestration
+from tilewright._dialects.pl.enums import PipeType, choice
 from tilewright._dialects.pl.tasks import task
 from tilewright._dialects.pl.values import Index, Scalar
-from tilewright._staging import at, builder, emit, region
+from tilewright._staging import at, builder, constant_of, emit, region
 
 _FLAG_SCOPES = ("kind", "lanes", "group")
 
@@ -72,10 +72,22 @@ def on_working_lanes() -> AbstractContextManager[object]:
 
 
 def sync_set(event_id: Index, *, pipe: PipeType, ffts_mode: int | None = None, core_type: Any = None) -> None:
-    running_group("sync_set")
-    emit("set_cross_flag", event_id, pipe=pipe.name.lower(), scope=_FLAG_SCOPES[2 if ffts_mode is None else ffts_mode])
+    scope = choice("`ffts_mode`", "group" if ffts_mode is None else ffts_mode, _FLAG_SCOPES)
+    if context().running_group is not None:
+        emit("set_cross_flag", event_id, pipe=pipe.name.lower(), scope=scope)
+    elif scope == "group":
+        require_core()
+        context().events.add(constant_of(event_id))
+    else:
+        running_group(f"sync_set(ffts_mode={ffts_mode})")
 
 
 def sync_wait(event_id: Index, *, pipe: PipeType, core_type: Any = None) -> None:
-    running_group("sync_wait")
-    emit("wait_cross_flag", event_id)
+    """One function for both kinds of core keeps program order, which satisfies a wait that follows its set."""
+    if context().running_group is not None:
+        emit("wait_cross_flag", event_id)
+    elif context().events.isdisjoint((None, constant_of(event_id))):
+        raise not_implemented(
+            "a `sync_wait` ahead of its `sync_set`, outside a group,",
+            "write the set first, or give the cube and the vector work a function each",
+        )

@@ -89,7 +89,7 @@ class JITFunction(KernelFunction):
             specialise(self, types, backend)
         key = (repr(constants), config.platform, config.save_kernels_dir)
         if key not in self._compiled:
-            program = Program(self.name, {self.name: self})
+            program = Program(self.name, {self.name: self}, constants)
             self._compiled[key] = CompiledProgram(
                 program, {self.name: self._entry}, config.platform, constants, config.save_kernels_dir
             )

@@ -8,7 +8,7 @@ from tilewright._dialects.pl import views
 from tilewright._dialects.pl.context import require_core
 from tilewright._dialects.pl.values import Tensor, as_tensor, compute
 from tilewright._dialects.pypto_dtypes import DataType
-from tilewright._errors import KernelError
+from tilewright._errors import KernelError, also_caught_as
 from tilewright._staging import builder, emit
 
 _MX_GROUP = 32
@@ -16,7 +16,9 @@ _MX_GROUP = 32
 
 def _operand(tensor: Tensor, transposed: bool) -> Tensor:
     if transposed and as_tensor(tensor).is_tile:
-        raise KernelError("`a_trans` and `b_trans` apply to tensors, not tiles", "use `pl.tile.transpose_view`")
+        raise also_caught_as(TypeError)(
+            "`a_trans` and `b_trans` apply to tensors, not tiles", "use `pl.tile.transpose_view`"
+        )
     return views.swapped(tensor) if transposed else as_tensor(tensor)
 
 
@@ -37,6 +39,11 @@ def matmul(
         False,
     )
     product.accumulator = True
+    if left.is_tile and (c_matrix_nz or out_dtype not in (None, product.dtype)):
+        raise also_caught_as(TypeError)(
+            f"a product of tiles is {product.dtype.name}, and takes neither another `out_dtype` nor `c_matrix_nz`",
+            "leave them out, and use `pl.cast`",
+        )
     if left.rank > 1 and right.rank > 1:
         return product
     *batch, rows, columns = product.shape
@@ -48,7 +55,10 @@ def matmul_acc(
 ) -> Tensor:
     """Adds to `acc` in place, or overwrites it where `init_cond` holds."""
     require_core()
-    if as_tensor(acc).is_global:
+    for each in map(as_tensor, (acc, lhs, rhs)):
+        if not each.is_plain:
+            raise each.refusal()
+    if acc.is_global:
         acc = Tensor(emit("copy", acc), accumulator=True)
     accumulate = True if init_cond is None else emit("not", builder().scalar(init_cond, "bool"))
     emit("matmul", _operand(lhs, a_trans), _operand(rhs, b_trans), accumulate, into=acc)
@@ -87,6 +97,8 @@ def _scaled(data: Tensor, scale: Tensor) -> Tensor:
     """Each run of 32 along a row, times its power of two. That is exact in FP32."""
     rows, depth = as_tensor(data).shape
     groups = compute("cast", data, dtype="f32").viewed("reshape", rows, depth // _MX_GROUP, _MX_GROUP)
+    if as_tensor(scale).dtype is DataType.UINT8:
+        scale = views.snapshot(scale).viewed("bitcast", dtype="f8e8m0")
     factors = compute("cast", scale, dtype="f32").viewed("reshape", rows, depth // _MX_GROUP, 1)
     return compute("mul", groups, factors).viewed("reshape", rows, depth)
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NoReturn
 
 from tilewright._dialects.pl import views
-from tilewright._dialects.pl.context import Place, context, in_core, require_core
+from tilewright._dialects.pl.context import Place, context, in_core, not_implemented, require_core
 from tilewright._dialects.pl.enums import AtomicType, MemorySpace, TensorLayout
 from tilewright._dialects.pl.groups import on_working_lanes
+from tilewright._dialects.pl.packed import ScaleTensor
 from tilewright._dialects.pl.values import Index, Scalar, Tensor, as_tensor, ir_dtype
 from tilewright._dialects.pl.views import per_axis, window
 from tilewright._dialects.pypto_dtypes import DataType
@@ -27,7 +28,7 @@ def create_tensor(
     init_value: float | None = None,
 ) -> Tensor:
     views.require_row_major(layout)
-    tensor = views.allocate(shape, ir_dtype(dtype), "tile" if in_core() else "global", fill=init_value)
+    tensor = views.allocate_declared(shape, dtype, "tile" if in_core() else "global", fill=init_value)
     if manual_dep and not in_core():
         emit("untrack", tensor)
     return tensor
@@ -42,12 +43,18 @@ def create_tile(
     flat_layout: bool | None = None,
 ) -> Tensor:
     require_core()
-    return views.allocate(shape, ir_dtype(dtype), views.ir_space(target_memory), is_tile=True)
+    return views.allocate_declared(shape, dtype, views.ir_space(target_memory), is_tile=True)
 
 
 def create_l1(shape: Extents, dtype: DataType, transpose: bool = False) -> Tensor:
     require_core()
     return views.allocate(shape, ir_dtype(dtype), "mat")
+
+
+def alloc(memory_space: MemorySpace, size: int, *, pinned: bool = False) -> NoReturn:
+    raise not_implemented(
+        "`alloc`, which stands in the vendor compiler's dumps,", "run the program that the dump was made from"
+    )
 
 
 def dim(tensor: Tensor, axis: int) -> Index:
@@ -57,12 +64,18 @@ def dim(tensor: Tensor, axis: int) -> Index:
 
 
 def read(tensor: Tensor, indices: Index | Extents) -> Scalar:
-    return Scalar(emit("load", tensor, per_axis(tensor, indices, "the index")))
+    return Scalar(emit("load", tensor, _element(tensor, indices)))
 
 
 def write(tensor: Tensor, indices: Index | Extents, value: Any) -> Tensor:
-    emit("store", value, per_axis(tensor, indices, "the index"), into=tensor)
+    emit("store", value, _element(tensor, indices), into=tensor)
     return tensor
+
+
+def _element(tensor: Tensor, indices: Index | Extents) -> list[Index]:
+    if not as_tensor(tensor).is_plain:
+        raise tensor.refusal()
+    return per_axis(tensor, indices, "the index")
 
 
 def load(
@@ -76,8 +89,12 @@ def load(
     require_core()
     if target_memory not in (MemorySpace.Vec, MemorySpace.Mat):
         raise KernelError(f"a load cannot go to {target_memory!r}", "load into Vec or Mat, then use `pl.move`")
-    source = read_window(tensor, offsets, shapes, valid_shape, clamp)
-    return Tensor(emit("copy", source, space=views.ir_space(target_memory)), is_tile=True)
+    if isinstance(tensor, ScaleTensor) and target_memory is MemorySpace.Mat:
+        tile = tensor.load(offsets, shapes)
+        return tile.viewed("set_valid", valid_shape) if valid_shape else tile
+    tile = views.snapshot(read_window(tensor, offsets, shapes, valid_shape, clamp), views.ir_space(target_memory))
+    tile.is_tile = True
+    return tile
 
 
 def move(tile: Tensor, target_memory: MemorySpace, blayout: Any = None, slayout: Any = None) -> Tensor:
@@ -173,6 +190,9 @@ def share_of_lane(source: Tensor, offset: Extents) -> tuple[Tensor, Extents]:
 
 
 def _transfer(source: Tensor, destination: Tensor, atomic: AtomicType) -> None:
+    for each in (source, destination):
+        if not each.is_plain and (atomic or source.dtype is not destination.dtype):
+            raise each.refusal()
     dtype = destination.ir_type.dtype
     narrows = source.accumulator and source.ir_type.dtype == "f32" and dtype in ("f16", "bf16")
     with region("task", name="assemble") if context().place is Place.ORCHESTRATION else nullcontext():

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import fnmatch
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from tilewright._dialects.keywords import also_named
 from tilewright._dialects.pl import (
     arrays,
     axes,
@@ -54,6 +56,15 @@ def _giving_tiles(function: Callable[..., Any]) -> Callable[..., Any]:
     return operation
 
 
+def _with_keywords(names: Names, keywords: Mapping[str, str]) -> Names:
+    """`keywords` lists, for the names of some leading parameters, the patterns of the functions that use them."""
+    result = dict(names)
+    for parameters, patterns in keywords.items():
+        for name in (name for pattern in patterns.split() for name in fnmatch.filter(names, pattern)):
+            result[name] = also_named(names[name], *parameters.split())
+    return result
+
+
 _SHARED: Names = {
     **axes.OPERATIONS,
     **_from(elementwise, "add sub mul div neg recip exp log sqrt rsqrt sin cos maximum minimum fmod cmp expands"),
@@ -94,8 +105,8 @@ _TILE_EXPORTS: Names = {
     "subsc": elementwise.subc,
     "lrelu": elementwise.prelu,
     "batch_matmul": matmul.matmul,
-    "max": views.larger,
-    "min": views.smaller,
+    "max": also_named(views.larger, "lhs", "rhs"),
+    "min": also_named(views.smaller, "lhs", "rhs"),
     "mscatter": scatters.mscatter,
     "tri": _giving_tiles(generators.tri),
 }
@@ -110,10 +121,21 @@ TENSOR: Names = {
     **_SHARED,
     **_ARITHMETIC_WITH_SCALAR,
     **_TENSOR_EXPORTS,
+    "alloc": memory.alloc,
     "ci": generators.arange,
     "create": memory.create_tensor,
     "view": shapes.view,
 }
+TENSOR = _with_keywords(
+    TENSOR,
+    {
+        "tensor": "slice fillpad* set_validshape reshape transpose",
+        "tensor row_vec": "row_expand_*",
+        "tensor col_vec": "col_expand*",
+        "target row_vec": "row_expand",
+        "acc": "gather_row",
+    },
+)
 
 TILE: Names = {
     **_SHARED,
@@ -121,6 +143,7 @@ TILE: Names = {
     **_TILE_EXPORTS,
     **_from(shapes, "transpose_view fillpad_inplace"),
     "MaskPattern": MaskPattern,
+    "alloc": memory.alloc,
     "arange": _giving_tiles(generators.arange),
     "batch_matmul_acc": matmul.tile_matmul_acc,
     "ci": _giving_tiles(generators.arange),
@@ -134,7 +157,21 @@ TILE: Names = {
     "random": _giving_tiles(generators.tile_random),
     "scatter": scatters.scatter_flat,
     "scatter_mask": scatters.scatter_mask,
+    "rsqrt": elementwise.tile_rsqrt,
+    **{name: function for name, function in _PIPES.items() if name.startswith(("tpush", "tpop"))},
 }
+TILE = _with_keywords(
+    TILE,
+    {
+        "tile": "read write fillpad* neg exp sin cos sqrt recip log abs relu cast row_* col_* "
+        "slice reshape transpose set_validshape not_",
+        "tile row_vec": "row_expand_*",
+        "tile col_vec": "col_expand_*",
+        "target row_vec": "row_expand",
+        "target col_vec": "col_expand",
+        "src0 src1": "part_*",
+    },
+)
 
 SYSTEM: Names = {
     **_PIPES,
@@ -169,3 +206,4 @@ LANGUAGE: Names = {
     "split_aiv": lanes.SplitAiv,
     "spmd": tasks.Spmd,
 }
+LANGUAGE = _with_keywords(LANGUAGE, {"src offset": "read", "dst offset": "write", "tile": "relu"})

@@ -22,6 +22,8 @@ _DEFAULT_SLOTS = 8
 # The axis that each `split` code shares between the lanes. Codes 3 and 4 are for odd extents.
 _SPLIT_AXES = {0: None, 1: -2, 2: -1, 3: -2, 4: -1}
 _PUSHED, _POPPED, _FREED = range(3)
+# Each count has a cache line to itself, because different cores write them.
+_COUNTS_IN_LINE = 8
 
 
 class _Pipe:
@@ -29,7 +31,7 @@ class _Pipe:
         self._slot_count = slot_count
         self._slot_size = slot_size
         self._slots = views.allocate([len(_LANES), slot_count, slot_size], "u8", "global")
-        self._counts = views.allocate([len(_LANES), 3], "i64", "global", fill=0)
+        self._counts = views.allocate([len(_LANES), 3, _COUNTS_IN_LINE], "i64", "global", fill=0)
 
     def push(self, lane: Index, tile: Tensor) -> None:
         number = self._count(lane, _PUSHED)
@@ -45,10 +47,10 @@ class _Pipe:
 
     def advance(self, lane: Index, which: int) -> None:
         emit("barrier", pipe="all")
-        memory.write(self._counts, [lane, which], self._count(lane, which) + 1)
+        memory.write(self._counts, [lane, which, 0], self._count(lane, which) + 1)
 
     def _count(self, lane: Index, which: int) -> Scalar:
-        return memory.read(self._counts, [lane, which])
+        return memory.read(self._counts, [lane, which, 0])
 
     def _slot(self, lane: Index, number: Scalar, shape: Sequence[Index], dtype: DataType) -> Tensor:
         size = views.element_count(shape) * dtype.get_byte()

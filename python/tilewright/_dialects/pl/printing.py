@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from tilewright._dialects.pl.errors import ParserError
 from tilewright._dialects.pl.values import Tensor
-from tilewright._errors import KernelError
 from tilewright._staging import Staged, emit
 
 
@@ -22,4 +22,4 @@ def static_print(*values: Any) -> None:
 
 def static_assert(condition: Any, msg: str = "") -> None:
     if isinstance(condition, Tensor) or not condition:
-        raise KernelError(f"static assertion failed: {msg}".removesuffix(": "), "change the constants that it tests")
+        raise ParserError(f"static assertion failed: {msg}".removesuffix(": "), "change the constants that it tests")

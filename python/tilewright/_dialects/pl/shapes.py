@@ -10,6 +10,7 @@ from tilewright._dialects.pl import views
 from tilewright._dialects.pl.context import in_core, require_core
 from tilewright._dialects.pl.enums import PadValue, TensorLayout
 from tilewright._dialects.pl.memory import Extents
+from tilewright._dialects.pl.packed import Fp4Tensor
 from tilewright._dialects.pl.values import Index, Tensor, as_tensor, compute, ir_dtype, is_scalar
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._errors import KernelError
@@ -39,7 +40,10 @@ def view(
 
 def reinterpret_view(data: Tensor, dtype: DataType, *, shape: Extents | None = None) -> Tensor:
     source = as_tensor(data) if shape is None else views.flattened(data)
-    result = source.viewed("bitcast", dtype=ir_dtype(dtype))
+    if dtype is DataType.FP4:
+        result: Tensor = Fp4Tensor.over(source.viewed("bitcast", dtype="u8"))
+    else:
+        result = source.viewed("bitcast", dtype=ir_dtype(dtype))
     return result if shape is None else reshape(result, shape)
 
 

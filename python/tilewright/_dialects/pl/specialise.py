@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from tilewright._core import Kernel, Type, Value
 from tilewright._dialects.pl import annotations as declared
-from tilewright._dialects.pl import views
 from tilewright._dialects.pl.context import Context
 from tilewright._dialects.pl.dialect import PlDialect
 from tilewright._dialects.pl.enums import BackendType, ParamDirection
+from tilewright._dialects.pl.errors import as_parser_error
 from tilewright._dialects.pl.functions import KernelFunction
+from tilewright._dialects.pl.packed import Fp4Tensor
 from tilewright._dialects.pl.values import DynVar, Scalar, Tensor
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._errors import KernelError, also_caught_as
@@ -24,19 +25,27 @@ class PartialCodegenError(KernelError):
     __module__ = "pypto.backend.pto_backend"
 
 
-def specialise(function: KernelFunction, arguments: Sequence[Any], backend: BackendType) -> Kernel:
-    """Each argument that is a `Type` becomes a parameter of the kernel. The others are constants."""
+def specialise(
+    function: KernelFunction, arguments: Sequence[Any], backend: BackendType, fp4: Container[str] = ()
+) -> Kernel:
+    """Each argument that is a `Type` becomes a parameter of the kernel. The others are constants.
+
+    The `Type` of FP4 is that of its bytes. `fp4` names such parameters, where their declarations do not tell.
+    """
     check_declarations(function, arguments)
     dialect = PlDialect({each.name for each in function.params if each.direction is not ParamDirection.In})
     with building(function.name, function.source.location) as builder, Context(backend).active():
         values = []
         for parameter, argument in zip(function.params, arguments, strict=True):
             builder.location = function.source.parameter_location(parameter.name)
-            if isinstance(parameter.annotation, declared.Tensor):
-                views.require_row_major(parameter.annotation.view.layout)
-            is_parameter = isinstance(argument, Type)
-            values.append(_staged(builder.parameter(parameter.name, argument)) if is_parameter else argument)
-        function.evaluate(Evaluator(dialect), values)
+            if isinstance(argument, Type):
+                is_fp4 = parameter.name in fp4 or getattr(parameter.annotation, "dtype", None) is DataType.FP4
+                argument = _staged(builder.parameter(parameter.name, argument), is_fp4)
+            values.append(argument)
+        try:
+            function.evaluate(Evaluator(dialect), values)
+        except KernelError as error:
+            raise as_parser_error(error) from None
         kernel = builder.finish()
     for value, written in zip(kernel.parameters, kernel.written_parameters(), strict=True):
         if not written and value.name in dialect.rebound_outputs:
@@ -48,7 +57,9 @@ def specialise(function: KernelFunction, arguments: Sequence[Any], backend: Back
     return kernel
 
 
-def _staged(parameter: Value) -> Scalar | Tensor:
+def _staged(parameter: Value, is_fp4: bool) -> Scalar | Tensor:
+    if is_fp4:
+        return Fp4Tensor.over(Tensor(parameter))
     return Tensor(parameter) if parameter.type.shape else Scalar(parameter)
 
 
@@ -70,7 +81,10 @@ def check_declarations(function: KernelFunction, arguments: Sequence[Any]) -> No
 def _mismatch(
     name: str, shape: Sequence[Any], dtype: DataType, actual: Type, first_use: dict[str, tuple[str, int]]
 ) -> str | None:
-    if dtype.ir_name != actual.dtype:
+    if dtype is DataType.FP4 and actual.dtype == "u8":
+        *outer, last = actual.shape
+        actual = Type(actual.dtype, [*outer, last and 2 * last])
+    elif dtype.ir_name != actual.dtype:
         return f"the argument's dtype is {DataType.from_ir_name(actual.dtype).name}"
     pairs = list(zip(shape, actual.shape, strict=False))
     if len(shape) != len(actual.shape) or any(

@@ -1,34 +1,48 @@
-"""Functions and programs from source text."""
+"""Functions and programs from source text, and to and from bytes that hold such text."""
 
 from __future__ import annotations
 
 import importlib
 import itertools
+import json
 import linecache
 import os
 import tokenize
+from pathlib import Path
 from typing import Any
 
 from tilewright._dialects.pl.functions import KernelFunction, Program
+from tilewright._dialects.pl.unparsing import Unparser
 from tilewright._errors import also_caught_as, user_facing
+
+FORMAT_VERSION = 1
+_FORMAT = "tilewright-pl"
 
 _numbers = itertools.count(1)
 
 
-@user_facing
-def parse(code: str, filename: str = "<string>") -> Any:
-    """Runs `code`, with `pl` already imported, and gives the one function or program that it defines."""
+def _execute(code: str, filename: str = "<string>") -> dict[str, Any]:
     # Each text gets a name of its own, under which errors find its lines.
     name = f"<kernel text {next(_numbers)}>" if filename == "<string>" else filename
     linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
-    names: dict[str, Any] = {"__name__": "kernel_text", "pl": importlib.import_module("pypto.language")}
+    names: dict[str, Any] = {
+        "__name__": "kernel_text",
+        "pl": importlib.import_module("pypto.language"),
+        "pld": importlib.import_module("pypto.language.distributed"),
+    }
     exec(compile(code, name, "exec", dont_inherit=True), names)
-    programs: list[Any] = [each for each in names.values() if isinstance(each, Program)]
-    found = programs or [each for each in names.values() if isinstance(each, KernelFunction)]
+    return names
+
+
+@user_facing
+def parse(code: str, filename: str = "<string>") -> Any:
+    """Runs `code`, with `pl` and `pld` already imported, and gives the one function or program that it defines."""
+    defined = _execute(code, filename).values()
+    programs: list[Any] = [each for each in defined if isinstance(each, Program)]
+    found = programs or [each for each in defined if isinstance(each, KernelFunction)]
     if len(found) != 1:
-        raise also_caught_as(ValueError)(
-            f"the text defines {len(found)} functions or programs", "define one `@pl.function` or one `@pl.program`"
-        )
+        problem = "Multiple functions/programs found" if found else "No @pl.function or @pl.program found"
+        raise also_caught_as(ValueError)(f"{problem} in {filename}", "define one `@pl.function` or one `@pl.program`")
     return found[0]
 
 
@@ -36,3 +50,72 @@ def parse(code: str, filename: str = "<string>") -> Any:
 def loads(filepath: str | os.PathLike[str]) -> Any:
     with tokenize.open(filepath) as file:
         return parse(file.read(), os.fspath(filepath))
+
+
+def _as_program(parsed: Any) -> Program:
+    if not isinstance(parsed, Program):
+        raise also_caught_as(ValueError)("Expected @pl.program but found @pl.function", "use `pl.parse` or `pl.loads`")
+    return parsed
+
+
+@user_facing
+def parse_program(code: str, filename: str = "<string>") -> Program:
+    return _as_program(parse(code, filename))
+
+
+@user_facing
+def loads_program(filepath: str | os.PathLike[str]) -> Program:
+    return _as_program(loads(filepath))
+
+
+def python_print(node: KernelFunction | Program, prefix: str = "pl", concise: bool = False) -> str:
+    return node.as_python()
+
+
+def _callees(functions: list[KernelFunction], found: dict[str, str]) -> None:
+    """Adds the text of each free function that these call, after those that it calls itself."""
+    for function in functions:
+        for name, value in Unparser(function).outer.items():
+            if not isinstance(value, KernelFunction):
+                raise also_caught_as(ValueError)(
+                    f"`{function.name}` cannot be serialised, because `{name}` is a {type(value).__name__}",
+                    "compute constants outside the kernel, and let it name only those",
+                    function.source.location,
+                )
+            if name not in found:
+                _callees([value], found)
+                found[name] = f"{value.as_python()}\n{name} = {value.name}"
+
+
+@user_facing
+def serialize(node: KernelFunction | Program) -> bytes:
+    if not isinstance(node, KernelFunction | Program):
+        raise also_caught_as(TypeError)(f"a {type(node).__name__} cannot be serialised", "pass a function or a program")
+    callees: dict[str, str] = {}
+    _callees(list(node.functions.values()) if isinstance(node, Program) else [node], callees)
+    source = "\n\n".join([*callees.values(), node.as_python()])
+    return json.dumps({"format": _FORMAT, "version": FORMAT_VERSION, "name": node.name, "source": source}).encode()
+
+
+@user_facing
+def deserialize(data: bytes) -> Any:
+    """Like `parse`, this runs the text that it is given."""
+    try:
+        record = json.loads(data)
+        known, name, source = (record["format"], record["version"]), record["name"], record["source"]
+    except (ValueError, TypeError, KeyError):
+        known = None
+    if known != (_FORMAT, FORMAT_VERSION):
+        raise also_caught_as(ValueError)(
+            f"these bytes are not version {FORMAT_VERSION} of Tilewright's `ir.serialize`",
+            "the vendor's format cannot be read; load the program's Python text with `pl.loads`",
+        )
+    return _execute(source)[name]
+
+
+def serialize_to_file(node: KernelFunction | Program, path: str | os.PathLike[str]) -> None:
+    Path(path).write_bytes(serialize(node))
+
+
+def deserialize_from_file(path: str | os.PathLike[str]) -> Any:
+    return deserialize(Path(path).read_bytes())

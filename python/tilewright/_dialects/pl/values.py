@@ -95,6 +95,9 @@ def _operator(op: str, reflected: bool = False) -> Callable[[Tensor, Any], Tenso
 class Tensor(Staged):
     """A tensor or a tile. The IR type says where it lives; `is_tile` says which of the two the author wrote."""
 
+    # False in the classes of `packed`, on whose memory no operation can compute.
+    is_plain = True
+
     def __init__(self, ir: Value, is_tile: bool = False, accumulator: bool = False) -> None:
         super().__init__(ir)
         self.is_tile = is_tile
@@ -128,6 +131,10 @@ class Tensor(Staged):
         """The result of one of the IR's view ops on this tensor."""
         return self.with_ir(emit(op, self, *operands, **attributes))
 
+    def refusal(self) -> KernelError:
+        """Why one that is not plain cannot be an operand."""
+        raise NotImplementedError
+
     def bind_dynamic(self, dim: int, var: DynVar) -> None:
         context().extents[var.name] = self.shape[dim]
 
@@ -145,7 +152,9 @@ class Tensor(Staged):
         raise KernelError("a tensor cannot be iterated", "loop over `pl.range`, and index it")
 
     def __repr__(self) -> str:
-        shape = ", ".join("?" if extent is None else str(extent) for extent in self.ir_type.shape)
+        *extents, last = self.ir_type.shape
+        extents.append(last and last * (2 if self.dtype.nibble_format else 1))
+        shape = ", ".join("?" if extent is None else str(extent) for extent in extents)
         return f"pl.{'Tile' if self.is_tile else 'Tensor'}[[{shape}], pl.{self.dtype.name}]"
 
     def __neg__(self) -> Tensor:
@@ -176,5 +185,8 @@ def ir_dtype(dtype: object) -> str:
 def compute(op: str, *operands: Any, **attributes: Any) -> Tensor:
     """Runs a computing op on the core. The result is a tile if the first tensor operand is."""
     require_core()
+    for each in operands:
+        if isinstance(each, Tensor) and not each.is_plain:
+            raise each.refusal()
     first = as_tensor(next((each for each in operands if isinstance(each, Tensor)), operands[0]))
     return Tensor(emit(op, *operands, **attributes), first.is_tile)

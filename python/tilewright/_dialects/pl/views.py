@@ -7,9 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from tilewright._dialects.nibbles import in_bytes
 from tilewright._dialects.pl.context import not_implemented
 from tilewright._dialects.pl.enums import MemorySpace, TensorLayout
-from tilewright._dialects.pl.values import Index, Scalar, Tensor, as_tensor
+from tilewright._dialects.pl.packed import Fp4Tensor
+from tilewright._dialects.pl.values import Index, Scalar, Tensor, as_tensor, ir_dtype
+from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._errors import KernelError
 from tilewright._staging import constant_of, emit, region
 
@@ -94,7 +97,17 @@ def allocate(shape: Sequence[Any], dtype: str, space: str = "tile", is_tile: boo
     return result
 
 
+def allocate_declared(
+    shape: Sequence[Any], dtype: DataType, space: str, is_tile: bool = False, fill: Any = None
+) -> Tensor:
+    if dtype is DataType.FP4 and not fill:
+        return Fp4Tensor.over(allocate(in_bytes(shape, "the shape"), "u8", space, is_tile, fill))
+    return allocate(shape, ir_dtype(dtype), space, is_tile, fill)
+
+
 def allocate_like(like: Tensor, shape: Sequence[Any], fill: Any = None) -> Tensor:
+    if not like.is_plain:
+        raise like.refusal()
     return allocate(shape, like.ir_type.dtype, is_tile=like.is_tile, fill=fill)
 
 
@@ -153,7 +166,9 @@ def every_nth_column(tensor: Tensor, first: int, step: int) -> Tensor:
 
 
 def snapshot(tensor: Tensor, space: str = "tile") -> Tensor:
-    return Tensor(emit("copy", tensor, space=space), tensor.is_tile)
+    result = tensor.with_ir(emit("copy", tensor, space=space))
+    result.accumulator = False
+    return result
 
 
 def counting(shape: Sequence[Any], dtype: str = "i32", start: Any = 0, step: int = 1) -> Tensor:

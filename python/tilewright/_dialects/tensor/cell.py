@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from tilewright._core import Point, Value
+from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._dialects.tensor.compilation import current, emit, now
 from tilewright._errors import KernelError
 from tilewright._staging import at, builder
@@ -35,10 +36,12 @@ class Cell:
     A `pinned` cell is always the same memory, as a parameter is. Any other is an IR variable.
     """
 
-    def __init__(self, value: Value, pinned: bool = False) -> None:
+    def __init__(self, value: Value, pinned: bool = False, packed: DataType | None = None) -> None:
         self.compilation = current()
         self.type = value.type
         self.pinned = pinned
+        # The 4-bit dtype whose pairs are the value's bytes, if any.
+        self.packed = packed
         self.memory = Memory()
         # It is another name for its memory, and no snapshot: the result of an in-place reshape.
         self.is_alias = False
@@ -54,7 +57,7 @@ class Cell:
 
     @staticmethod
     def borrowing(value: Value, source: Cell) -> Cell:
-        cell = Cell(value)
+        cell = Cell(value, packed=source.packed)
         cell._borrow(value, source)
         return cell
 
@@ -62,7 +65,7 @@ class Cell:
     def aliasing(value: Value, source: Cell) -> Cell:
         if source.borrows:
             return Cell.borrowing(value, source)
-        cell = Cell(value, source.pinned)
+        cell = Cell(value, source.pinned, source.packed)
         cell.memory, cell.is_alias = source.memory, True
         return cell
 
@@ -95,6 +98,7 @@ class Cell:
                 "a tensor that a loop carries keeps its shape and dtype; check its declaration",
             )
         self._assigned_at, self._unrounded, self.was_reassigned = now(), None, True
+        self.packed = source.packed
         self._set(value)
         if source.is_alias:
             self.memory = source.memory

@@ -18,6 +18,7 @@ from tilewright._dialects.tensor.operands import (
     alike,
     arithmetic,
     check_choice,
+    codec_of,
     common_dtype,
     dtype_argument,
     in_f32,
@@ -78,7 +79,7 @@ exp, log, log2, log10, log1p, erf, erfc = map(_unary, ("exp", "log", "log2", "lo
 sin, cos, tan, asin, acos, atan = map(_unary, ("sin", "cos", "tan", "asin", "acos", "atan"))
 sinh, cosh, tanh, asinh, acosh, atanh = map(_unary, ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"))
 exp2, expm1 = _unary("exp2", takes_integers_as_floats=True), _unary("expm1", takes_integers_as_floats=True)
-add, sub, mul, floor_div, fmod, remainder = map(_binary, ("add", "sub", "mul", "floor_div", "rem", "mod"))
+add, sub, mul, floor_div, remainder = map(_binary, ("add", "sub", "mul", "floor_div", "mod"))
 hypot, copysign, gcd = map(_binary, ("hypot", "copysign", "gcd"))
 bitwise_and, bitwise_or, bitwise_xor = map(_binary, ("and", "or", "xor"))
 bitwise_left_shift, bitwise_right_shift = map(_binary, ("shl", "shr"))
@@ -98,6 +99,13 @@ def div(input: Operand, other: Operand, precision_type: PrecisionType = Precisio
     if not isinstance(other, Tensor):
         number(other, dtype, strict=True)
     return _map("div", _as_float(input), _as_float(other))
+
+
+def fmod(input: Tensor, other: Operand, precision_type: PrecisionType = PrecisionType.HIGH_PRECISION) -> Tensor:
+    check_choice(precision_type, PrecisionType)
+    if isinstance(other, float) and not math.isfinite(other):
+        raise bad_value(f"`fmod` cannot divide by {other}", "give a finite number")
+    return _map("rem", input, other)
 
 
 def ceil_div(input: Tensor, other: Operand) -> Tensor:
@@ -219,7 +227,11 @@ def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
             f"both choices must have the same dtype, got {' and '.join(sorted(each.name for each in dtypes))}",
             "a plain float counts as FP32; for another dtype write `pypto.Element(dtype, value)`",
         )
-    dtype = (dtypes.pop() if dtypes else DataType.FP32).ir_name
+    chosen = dtypes.pop() if dtypes else DataType.FP32
+    numbers = [each.value if isinstance(each, Element) else each for each in arms]
+    if chosen.is_unsigned_int() and any(isinstance(each, int) and each < 0 for each in numbers):
+        raise bad_value(f"{chosen.name} cannot hold a negative choice", "use a signed dtype")
+    dtype = chosen.ir_name
     choices = [read(each) if isinstance(each, Tensor) else number(each, dtype) for each in arms]
     return Tensor.of(emit("select", mask, *choices))
 
@@ -230,11 +242,13 @@ def cast(
     """A mode that the chip lacks for this pair of dtypes gives way to the default one."""
     check_choice(mode, CastMode)
     check_choice(satmode, SaturationMode)
-    source, target = tensor_argument(input).dtype.ir_name, dtype_argument(dtype)
-    if source == target:
-        if source == "f32" and mode in _ROUNDINGS:
+    if tensor_argument(input).dtype is dtype:
+        if dtype is DataType.FP32 and mode in _ROUNDINGS and mode is not CastMode.CAST_RINT:
             return Tensor.of(_whole(read(input), _ROUNDINGS[mode]))
         return input
+    if codec_of(input.dtype) or codec_of(dtype):
+        return _cast_nibbles(input, dtype, mode, satmode)
+    source, target = input.dtype.ir_name, dtype_argument(dtype)
     rounding = _ROUNDINGS.get(mode, "trunc" if dtype.is_int() else "even")
     if (source, target, mode) == ("f32", "f16", CastMode.CAST_ODD):
         rounding = "odd"
@@ -246,9 +260,20 @@ def cast(
     return Tensor.of(emit("cast", read(input), dtype=target, rounding=rounding, saturate=int(saturate)))
 
 
+def _cast_nibbles(input: Tensor, dtype: DataType, mode: CastMode, satmode: SaturationMode) -> Tensor:
+    narrow, wide = (input.dtype, dtype) if codec_of(input.dtype) else (dtype, input.dtype)
+    codec, partner = codec_of(narrow), DataType.FP16 if narrow.is_int() else DataType.BF16
+    if codec is None or wide is not partner:
+        raise bad_type(f"{narrow.name} converts only to and from {partner.name}", f"cast through {partner.name}")
+    if wide is dtype:
+        return Tensor.of(codec.decode(input.ir, dtype.ir_name))
+    rounding = _ROUNDINGS.get(mode, "trunc" if dtype.is_int() else "even")
+    return Tensor.of(codec.encode(read(input), rounding, satmode is SaturationMode.ON), packed=dtype)
+
+
 def _whole(x: Value, rounding: str) -> Value:
     if rounding != "away":
-        return emit("rint" if rounding == "even" else rounding, x)
+        return emit(rounding, x)
     whole = emit("trunc", x)
     is_half = emit("ge", emit("abs", emit("sub", x, whole)), 0.5)
     return emit("select", is_half, emit("add", whole, emit("sign", x)), whole)

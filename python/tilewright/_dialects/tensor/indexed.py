@@ -13,6 +13,7 @@ from tilewright._dialects.tensor.operands import (
     Operand,
     axis_argument,
     common_dtype,
+    dtype_argument,
     number,
     read,
     tensor_argument,
@@ -169,6 +170,7 @@ def one_hot(input: Tensor, num_classes: int) -> Tensor:
 
 def _rows_onward(cache: Tensor) -> Value:
     """A view says only where a paged cache starts and how wide it is. Its rows run to the end of the source."""
+    dtype_argument(cache.dtype)
     if cache.cut_from is None:
         return cache.ir
     source, offsets = cache.cut_from

@@ -126,7 +126,7 @@ class JitFunction:
         key = (
             repr(constants),
             *(
-                (each.compiled_shape(array), array.dtype, format_tag(host))
+                (each.compiled_shape(array, host), array.dtype, each.packed(host), format_tag(host))
                 for each, array, host in zip(parameters, arrays, hosts, strict=True)
             ),
         )
@@ -170,7 +170,9 @@ class JitFunction:
             tensors, cells = [], []
             for each, array, host in zip(self._parameters, arrays, hosts, strict=True):
                 tensors.append(Tensor(name=each.name, format=each.declared.explicit_format or format_tag(host)))
-                cells.append(each.declare(tensors[-1], array.dtype, each.compiled_shape(array)))
+                cells.append(
+                    each.declare(tensors[-1], array.dtype, each.compiled_shape(array, host), each.packed(host))
+                )
             state.start = builder().mark()
             if self._entry is function.python:
                 result = state.evaluator.call(function, tensors, constants)

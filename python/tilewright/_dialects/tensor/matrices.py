@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tilewright._core import Value
+from tilewright._dialects.nibbles import Codec
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._dialects.tensor import tiling, views
 from tilewright._dialects.tensor.compilation import bad_type, bad_value, emit
-from tilewright._dialects.tensor.enums import ReLuType, TransMode
+from tilewright._dialects.tensor.enums import ReLuType, TileOpFormat, TransMode
 from tilewright._dialects.tensor.operands import (
     check_choice,
     common_dtype,
@@ -84,6 +85,9 @@ def scaled_mm(
 ) -> Tensor:
     """A product in the MX format, where each 32 elements along K share an E8M0 scale."""
     extras = _extras(extend_params)
+    if tensor_argument(mat_a).dtype is tensor_argument(mat_b).dtype is DataType.FP4:
+        # E4M3 holds each of these values exactly.
+        mat_a, mat_b = (Tensor.of(Codec("e2m1", emit).decode(each.ir, "f8e4m3")) for each in (mat_a, mat_b))
     a, b = _factors(mat_a, mat_b, out_dtype, a_trans, b_trans, c_matrix_nz, extras)
     a = _scaled_rows(a, scale_a, scale_a_trans)
     b = views.swapped(_scaled_rows(views.swapped(b, -1, -2), scale_b, not scale_b_trans), -1, -2)
@@ -104,6 +108,8 @@ def _scaled_rows(rows: Value, scale: Tensor, depth_first: bool) -> Value:
 
 
 def _extras(extend_params: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(extend_params, Mapping | None):
+        raise bad_type(f"`extend_params` must be a dict, got {extend_params!r}", 'write it as {"bias_tensor": bias}')
     extras = {key: value for key, value in (extend_params or {}).items() if value is not None}
     for key in extras:
         if key not in _EXTRAS:
@@ -120,6 +126,14 @@ def _factors(
         raise bad_value(
             f"cannot multiply shapes {a.shape} and {b.shape}", "both operands must have 2 axes, or both 3, or both 4"
         )
+    if not all(isinstance(flag, bool) for flag in (a_trans, b_trans, nz)):
+        raise bad_type("`a_trans`, `b_trans` and `c_matrix_nz` must be of type bool", "pass True or False")
+    for each in (a, b):
+        if each.format is TileOpFormat.TILEOP_NZ and each.dtype in (DataType.FP32, DataType.FP8E5M2):
+            raise bad_value(f"an operand of {each.dtype.name} cannot be in NZ format", "keep it in ND format")
+    bias = extras.get("bias_tensor")
+    if bias is not None and a.dim > 2 and tensor_argument(bias).dim not in (2, 3 if a.dim == 3 else 2):
+        raise bad_value(f"a bias of shape {bias.shape} does not suit {a.dim} axes", "give it the shape [1, N]")
     if nz:
         raise bad_value("a product cannot be stored in NZ format", "leave out `c_matrix_nz`")
     dtype = a.dtype.ir_name if a.dtype.ir_name in _FP8 and b.dtype.ir_name in _FP8 else common_dtype((a, b))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from tilewright._dialects.keywords import also_named
 from tilewright._dialects.tensor import (
     creation,
     elementwise,
@@ -27,7 +28,7 @@ _FORWARDED: dict[ModuleType, str] = {
     indexed: "gather index_add index_add_ scatter scatter_ scatter_update",
     layers: "sigmoid softmax",
     matrices: "matmul",
-    movement: "clone expand_clone fillpad gathermask move pad reshape transpose unsqueeze view",
+    movement: "clone expand_clone fillpad gathermask move reshape transpose unsqueeze view",
     quantization: "quant_mx",
     reductions: "amax amin argmax argmin cumprod cumsum mrgsort sort32 sum topk var",
 }
@@ -51,6 +52,7 @@ _OTHERS: dict[str, Callable[..., Any]] = {
     "assemble": lambda self, input, offsets: movement.assemble(input, offsets, self),
     "concat": staticmethod(movement.concat),
     "fill_": _in_place(lambda self, other: creation.full(self.shape, other, self.dtype)),
+    "pad": also_named(movement.pad, "x", "pad"),
     "permute": lambda self, perm: movement.permute(self, perm),
     "tril_": _in_place(creation.tril),
     "triu_": _in_place(creation.triu),

@@ -15,12 +15,15 @@ from tilewright._dialects.tensor.operands import (
     Number,
     alike,
     axis_argument,
+    codec_of,
     common_dtype,
     dtype_argument,
     fixed_shape,
+    is_float,
     number,
     per_axis,
     read,
+    shared_dtype,
     tensor_argument,
     with_valid_shape,
 )
@@ -42,23 +45,31 @@ def view(
     """A window that may overhang `input`, or with `dtype` the same bytes as another type."""
     rank = tensor_argument(input).dim
     if dtype is not None:
-        return _reinterpreted(input, dtype_argument(dtype))
+        return _reinterpreted(input, dtype)
     sizes = fixed_shape(per_axis(shape, rank, "the shape"), "a view")
     source, starts = input.ir, per_axis(offsets, rank, "the offsets")
     valid = per_axis(valid_shape, rank, "valid_shape") if valid_shape else []
     if valid:
         # An explicit valid shape replaces the source's, so only the source's shape still bounds it.
         source = views.with_valid(source, views.extents(source))
-    result = input.viewed_as(views.window(source, sizes, starts, valid))
+    stored = (
+        input.stored(sizes, "the shape"),
+        input.stored(starts, "the offset"),
+        input.stored(valid, "", round_up=True),
+    )
+    result = input.viewed_as(views.window(source, *stored))
     result.cut_from = input, starts
     return result
 
 
-def _reinterpreted(input: Tensor, dtype: str) -> Tensor:
+def _reinterpreted(input: Tensor, dtype: DataType) -> Tensor:
     if input.cell.borrows:
         # Its last axis may not be contiguous.
         input = clone(input)
-    return input.viewed_as(emit("bitcast", input.ir, dtype=dtype))
+    is_packed = codec_of(dtype) is not None
+    cell = Cell.borrowing(emit("bitcast", input.ir, dtype="u8" if is_packed else dtype_argument(dtype)), input.cell)
+    cell.packed = dtype if is_packed else None
+    return Tensor.holding(cell, input.format)
 
 
 def assemble(*args: Any, parallel: bool = False) -> None:
@@ -79,14 +90,14 @@ def atomic_add(src: Tensor, offsets: Sequence[SymInt], dst: Tensor) -> None:
 
 
 def _store(op: str, source: Tensor, offsets: Sequence[SymInt], target: Tensor) -> None:
-    common_dtype((tensor_argument(target), tensor_argument(source)))
+    (shared_dtype if op == "copy" else common_dtype)((tensor_argument(target), tensor_argument(source)))
     if source.dim != target.dim:
         raise bad_value(
             f"a tensor of shape {source.shape} cannot be stored in one of shape {target.shape}",
             "reshape it to as many axes as the target has",
         )
     value, starts = source.ir, per_axis(offsets, target.dim, "the offsets")
-    emit(op, value, into=views.window(target.cell.write(), views.extents(value), starts))
+    emit(op, value, into=views.window(target.cell.write(), views.extents(value), target.stored(starts, "the offset")))
 
 
 def move(target: Tensor, other: Tensor) -> None:
@@ -102,7 +113,7 @@ def move(target: Tensor, other: Tensor) -> None:
         return
     have, want = other.ir_type.shape, target.ir_type.shape
     if len(have) != len(want) or (have != want and views.count(have) == views.count(want) is not None):
-        other = other.viewed_as(views.reshaped(other.ir, target.shape))
+        other = other.viewed_as(views.reshaped(other.ir, target.stored(target.shape, "the shape")))
     for axis, (size, room) in enumerate(zip(other.ir_type.shape, target.ir_type.shape, strict=True)):
         if size is None or room is None or size > room:
             valid, extent = other.valid_shape[axis], symbolic(target.shape[axis])
@@ -123,24 +134,25 @@ def reshape(
         raise bad_type(f"`reshape` needs constant sizes, got {sizes}", "pass `inplace=True` for a dynamic shape")
     unknown = [axis for axis, size in enumerate(sizes) if size.is_concrete() and size.concrete() == -1]
     if unknown:
-        count = views.count(source.type.shape)
+        count = views.count([size if isinstance(size, int) else None for size in input.declared_shape])
         if len(unknown) > 1 or count is None:
             raise bad_value(f"the -1 in {sizes} cannot be worked out", "use it once, and on a tensor of static shape")
         sizes[unknown[0]] = symbolic(count) // math.prod(views.replaced(sizes, unknown[0]))
-    result = views.reshaped(source, sizes)
+    result = views.reshaped(source, input.stored(sizes, "the shape"))
     if not inplace:
-        return input.viewed_as(with_valid_shape(result, valid_shape))
+        return input.viewed_as(with_valid_shape(result, input.stored(valid_shape or (), "", round_up=True)))
     alias = Tensor(format=input.format)
     alias.bind(Cell.aliasing(result, input.cell), sizes)
     return alias
 
 
 def clone(input: Tensor) -> Tensor:
-    return Tensor.holding(Cell(emit("copy", tensor_argument(input).ir)), input.format)
+    return Tensor.holding(Cell(emit("copy", tensor_argument(input).ir), packed=input.cell.packed), input.format)
 
 
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
-    return tensor_argument(input).viewed_as(views.unsqueezed(input.ir, axis_argument(dim, input.dim + 1)))
+    axis = axis_argument(dim, tensor_argument(input).dim + 1)
+    return input.viewed_as(views.unsqueezed(read(input) if axis == input.dim else input.ir, axis))
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
@@ -169,7 +181,9 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 def _filler(x: Value, mode: str, value: Number) -> Value:
     if mode != "constant":
         raise bad_value(f"padding has no mode {mode!r}", 'use "constant"')
-    return number(value, x.type.dtype, strict=True)
+    if isinstance(value, float) and not is_float(x):
+        raise bad_value(f"a tensor of integers cannot be padded with the float {value}", "give an int")
+    return number(value, x.type.dtype)
 
 
 def fillpad(x: Tensor, mode: str = "constant", value: Number = 0) -> Tensor:
@@ -200,7 +214,7 @@ def pack(input: Tensor) -> Tensor:
 def unpack(input: Tensor, dtype: DataType) -> Tensor:
     if tensor_argument(input).dtype is not DataType.UINT8 or input.dim != 1:
         raise bad_type(f"`unpack` takes one axis of UINT8, got {input}", "make it with `pypto.pack`")
-    return _reinterpreted(input, dtype_argument(dtype))
+    return _reinterpreted(input, dtype)
 
 
 def _every(source: Value, period: int, phase: int) -> Value:

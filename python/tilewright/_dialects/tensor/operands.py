@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any
 
 from tilewright._core import Value, dtype_kind
+from tilewright._dialects.nibbles import Codec
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._dialects.tensor import views
 from tilewright._dialects.tensor.compilation import bad_type, bad_value, emit
@@ -32,6 +33,7 @@ def read(candidate: object) -> Value:
     tensor = tensor_argument(candidate)
     if tensor.format is TileOpFormat.TILEOP_NZ:
         raise bad_value("a vector operation cannot read a tensor in NZ format", "NZ is for the operands of `matmul`")
+    dtype_argument(tensor.dtype)
     return tensor.ir
 
 
@@ -39,6 +41,11 @@ def dtype_argument(dtype: object) -> str:
     if not isinstance(dtype, DataType):
         raise bad_type(f"expected a pypto.DataType, got {dtype!r}", "use one such as pypto.DT_FP32")
     return dtype.ir_name
+
+
+def codec_of(dtype: DataType) -> Codec | None:
+    nibble_format = dtype.nibble_format if isinstance(dtype, DataType) else None
+    return Codec(nibble_format, emit) if nibble_format else None
 
 
 def check_choice(choice: object, kind: type[Enum]) -> None:
@@ -91,6 +98,10 @@ def number(candidate: object, dtype: str, strict: bool = False) -> Value:
 
 
 def common_dtype(operands: Sequence[object]) -> str:
+    return shared_dtype(operands).ir_name
+
+
+def shared_dtype(operands: Sequence[object]) -> DataType:
     dtypes = list(dict.fromkeys(each.dtype for each in operands if isinstance(each, Tensor)))
     if not dtypes:
         tensor_argument(operands[0])
@@ -99,7 +110,7 @@ def common_dtype(operands: Sequence[object]) -> str:
             f"the operands must have the same dtype, got {dtypes[0].name} and {dtypes[1].name}",
             f"there is no promotion: convert one with `pypto.cast(x, pypto.DT_{dtypes[0].name})`",
         )
-    return dtypes[0].ir_name
+    return dtypes[0]
 
 
 def alike(*operands: object, strict: bool = False) -> list[Value]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 import functools
 import os
+import re
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from datetime import datetime
@@ -75,7 +76,29 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "debug": {"compile_debug_mode": 0, "runtime_debug_mode": 0, "dump_pass_graph": []},
     "operation": {"combine_axis": True},
 }
-_CHOICES = {"run_mode": (0, 1), "sg_set_tunevf_mode": (0, 1, 2), "ooo_sched_mode": ("", "GAPMIN", "HLF")}
+_COUNTS = range(2**31)
+_CHOICES: dict[str, Sequence[Any]] = {
+    **dict.fromkeys(("run_mode", "auto_mix_partition", "valid_shape_optimize"), range(2)),
+    **dict.fromkeys(
+        ("sg_set_tunevf_mode", "compile_monitor_enable", "compile_debug_mode", "launch_early_mode"), range(3)
+    ),
+    **dict.fromkeys(("compile_timeout", "compile_timeout_stage", "compile_monitor_print_interval"), _COUNTS),
+    **dict.fromkeys(
+        ("max_workspace_kb", "pg_lower_bound", "pg_parallel_lower_bound", "mg_copyin_upper_bound"), _COUNTS
+    ),
+    "compile_stage": range(6),
+    "device_sched_mode": range(4),
+    "device_sched_parallelism": range(1, 9),
+    "launch_sched_aicpu_num": range(1, 8),
+    "mg_vec_parallel_lb": range(1, 49),
+    "runtime_debug_mode": range(5),
+    "stitch_function_max_num": range(1, 1025),
+    "ooo_sched_mode": ("", "GAPMIN", "HLF"),
+}
+# What `get_pass_options` reports. The others can be set only through `pass_options={...}`.
+_REPORTED_PASS_OPTIONS = list(_DEFAULTS["pass"])[:9]
+# How the vendor's traces name a function. Settings may use such keys, so a label may not.
+_FUNCTION_KEY = re.compile(r"func\d+_\d+")
 
 _process_wide: ChainMap[object, Any] = ChainMap()
 _settings: ContextVar[ChainMap[object, Any]] = ContextVar("options", default=_process_wide)
@@ -103,12 +126,31 @@ def _set(group: str, values: Mapping[str, Any]) -> None:
             raise bad_value(f"there is no {group} option `{key}`", did_you_mean(key, known) or f"use {list(known)}")
         if value is None:
             continue
-        value = value.value if isinstance(value, Enum) else value
-        if key in _CHOICES and value not in _CHOICES[key]:
-            raise bad_value(f"the option `{key}` cannot be {value!r}", f"use one of {_CHOICES[key]}")
-        if key == "sg_set_scope":
-            value = (value, False, False) if isinstance(value, int) else tuple(value)
-        settings()[group, key] = value
+        settings()[group, key] = _checked(key, value.value if isinstance(value, Enum) else value, known[key])
+
+
+def _checked(key: str, value: Any, default: Any) -> Any:
+    if key == "sg_set_scope" and isinstance(value, int):
+        value = (value, False, False)
+    kinds = (list, tuple) if isinstance(default, list | tuple) else int if isinstance(default, bool) else type(default)
+    if not issubclass(type(value), kinds):
+        raise bad_type(f"the option `{key}` has invalid type {type(value).__name__}", f"give one like {default!r}")
+    if key in _CHOICES and value not in _CHOICES[key]:
+        choices = _CHOICES[key]
+        allowed = f"{choices[0]} to {choices[-1]}" if isinstance(choices, range) else f"one of {choices}"
+        raise bad_value(f"Invalid {key}: {value!r} is out of range", f"use {allowed}")
+    if key == "sg_set_scope":
+        value = tuple(value)
+        if list(map(type, value)) != [int, bool, bool] or value[0] + 1 not in range(2**31 + 1):
+            raise bad_value(f"Invalid {key}: {value!r}", "give a scope's id from -1 up, alone or with two bools")
+    elif key == "sg_set_ooo_scope" and value != -1 and not 1 <= value <= 100_000:
+        raise bad_value(f"Invalid {key}: {value!r}", "use -1, or 1 to 100000")
+    elif isinstance(value, dict) and int in map(type, value):
+        for name in filter(lambda each: each == "DEFAULT" or _FUNCTION_KEY.fullmatch(str(each)), value):
+            raise bad_value(
+                f"`{key}` cannot mix integer keys with func/DEFAULT keys", f"remove {name!r}, or the integers"
+            )
+    return value
 
 
 def _setter(group: str) -> Callable[..., None]:
@@ -116,7 +158,8 @@ def _setter(group: str) -> Callable[..., None]:
 
 
 def _getter(group: str) -> Callable[[], dict[str, Any]]:
-    return lambda: {key: copy.copy(settings().get((group, key), value)) for key, value in _DEFAULTS[group].items()}
+    keys = _REPORTED_PASS_OPTIONS if group == "pass" else _DEFAULTS[group]
+    return lambda: {key: copy.copy(settings().get((group, key), _DEFAULTS[group][key])) for key in keys}
 
 
 set_pass_options, get_pass_options = _setter("pass"), _getter("pass")
@@ -194,7 +237,13 @@ def _output_folder(process: int) -> Path:
 
 def set_semantic_label(label: str) -> None:
     """Names the operations that follow, for upstream's traces."""
+    if _FUNCTION_KEY.fullmatch(label):
+        raise bad_value(f"the label {label!r} conflicts with the keys that name functions", "choose another")
     settings()["semantic_label"] = label
+
+
+def set_print_options(*, edgeitems: int = 3, precision: int = 4, threshold: int = 10, linewidth: int = 10) -> None:
+    """These shape the vendor's printing. `pass_verify_print` here always shows the whole valid shape."""
 
 
 def set_global_config(key: str, value: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 from tilewright import _core, _runtime
 from tilewright._device import Format, format_of
+from tilewright._dialects.nibbles import as_bytes, in_bytes, is_torch_fp4
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._dialects.tensor.cell import Cell
 from tilewright._dialects.tensor.compilation import current, emit
@@ -19,8 +21,20 @@ from tilewright._errors import KernelError, also_caught_as
 from tilewright._staging import builder
 
 
+def packed_dtype(host: Any, dtype: DataType | None) -> DataType | None:
+    """The 4-bit dtype of an argument, if it is declared with one or torch gives it one."""
+    if dtype is None:
+        return DataType.FP4_E2M1X2 if is_torch_fp4(host) else None
+    return dtype if dtype.nibble_format else None
+
+
+def shape_of(array: _core.Array, packed: DataType | None) -> tuple[int, ...]:
+    return (*array.shape[:-1], 2 * array.shape[-1]) if packed else array.shape
+
+
 def borrow(host: Any, name: str, dtype: DataType | None = None) -> _core.Array:
-    """The memory of a torch tensor or NumPy array. torch has no HF8, so UINT8 stands for it."""
+    """The memory of a torch tensor or NumPy array. UINT8 stands for HF8, and holds the bytes of a 4-bit dtype."""
+    packed, host = packed_dtype(host, dtype), as_bytes(host)
     array = _runtime.as_array(host, name)
     if not array.contiguous:
         raise KernelError(f"`{name}` is not contiguous", "pass `tensor.contiguous()`")
@@ -28,6 +42,10 @@ def borrow(host: Any, name: str, dtype: DataType | None = None) -> _core.Array:
         array = array.flattened()
     if dtype is DataType.HF8 and array.dtype == "u8":
         array = _core.Array(host, dtype.ir_name)
+    if packed and array.dtype in ("u8", "i8"):
+        # Upstream doubles the last axis for two dtypes. For the others it counts elements, which fill half the tensor.
+        shape = array.shape if packed in (DataType.FP4, DataType.FP4_E1M2) else in_bytes(array.shape, "the shape")
+        array = _core.Array(host.reshape(-1)[: math.prod(shape)].reshape(shape), "u8")
     return array
 
 
@@ -49,23 +67,27 @@ class Parameter:
         self.shape = self.declared.declared_shape
         self._dynamic_axes = {axis for axis, size in enumerate(self.shape) if is_dynamic(size)}
 
-    def compiled_shape(self, array: _core.Array) -> tuple[int | None, ...]:
-        return tuple(None if axis in self._dynamic_axes else size for axis, size in enumerate(array.shape))
+    def packed(self, host: Any) -> DataType | None:
+        return packed_dtype(host, self.declared.explicit_dtype)
+
+    def compiled_shape(self, array: _core.Array, host: Any) -> tuple[int | None, ...]:
+        shape = shape_of(array, self.packed(host))
+        return tuple(None if axis in self._dynamic_axes else size for axis, size in enumerate(shape))
 
     def check(self, array: _core.Array, host: Any) -> None:
         """Holds an argument against the annotation."""
-        sizes = [size for size in self.shape if size is not ...]
+        sizes, shape = [size for size in self.shape if size is not ...], shape_of(array, self.packed(host))
         # Upstream lets any shape with a marker in it stand for the leading axes only.
         is_open = not sizes or any(size is ... or isinstance(size, StatusType) for size in self.shape)
         if (
-            len(array.shape) < len(sizes)
-            or (len(array.shape) > len(sizes) and not is_open)
-            or any(isinstance(want, int) and want != have for want, have in zip(sizes, array.shape, strict=False))
+            len(shape) < len(sizes)
+            or (len(shape) > len(sizes) and not is_open)
+            or any(isinstance(want, int) and want != have for want, have in zip(sizes, shape, strict=False))
         ):
             rule = "a number must match; write pypto.STATIC or pypto.DYNAMIC for an axis that varies"
-            raise self._contradiction(f"shape {list(array.shape)}", rule)
+            raise self._contradiction(f"shape {list(shape)}", rule)
         dtype, format = self.declared.explicit_dtype, self.declared.explicit_format
-        if dtype is not None and dtype.ir_name != array.dtype:
+        if dtype is not None and dtype.stored_as != array.dtype:
             rule = "convert the argument, or leave the dtype out of `pypto.Tensor(shape)` to accept any"
             raise self._contradiction(f"dtype {DataType.from_ir_name(array.dtype).name}", rule)
         on_device = getattr(getattr(host, "device", None), "type", None) == "npu"
@@ -80,15 +102,18 @@ class Parameter:
             notes=[(self.location, "it is declared here")],
         )
 
-    def declare(self, tensor: Tensor, dtype: str, shape: Sequence[int | None]) -> Cell:
+    def declare(self, tensor: Tensor, dtype: str, shape: Sequence[int | None], packed: DataType | None) -> Cell:
         """Adds this parameter to the kernel, and makes `tensor` stand for it."""
-        value = builder().parameter(self.name, _core.Type(dtype, shape))
+        stored = in_bytes(shape, "the shape") if packed and shape[-1] is not None else shape
+        value = builder().parameter(self.name, _core.Type(dtype, stored))
         sizes: list[Any] = list(shape)
         for axis in self._dynamic_axes:
-            sizes[axis] = SymbolicScalar(emit("dim", value, axis=axis), text=f"{self.name}.shape[{axis}]")
+            size = emit("dim", value, axis=axis)
+            size = emit("mul", size, 2) if packed and axis == len(shape) - 1 else size
+            sizes[axis] = SymbolicScalar(size, text=f"{self.name}.shape[{axis}]")
             if isinstance(self.shape[axis], SymbolicScalar):
                 current().symbols.setdefault(str(self.shape[axis]), sizes[axis].ir)
-        cell = Cell(value, pinned=True)
+        cell = Cell(value, pinned=True, packed=packed)
         tensor.bind(cell, sizes)
         return cell
 

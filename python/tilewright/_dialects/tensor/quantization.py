@@ -7,14 +7,21 @@ from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._dialects.tensor import views
 from tilewright._dialects.tensor.compilation import bad_type, bad_value, emit
 from tilewright._dialects.tensor.enums import DequantScaleRoundingMode
-from tilewright._dialects.tensor.operands import axis_argument, check_choice, dtype_argument, read
+from tilewright._dialects.tensor.operands import (
+    axis_argument,
+    check_choice,
+    codec_of,
+    dtype_argument,
+    read,
+    tensor_argument,
+)
 from tilewright._dialects.tensor.scalar import constant
 from tilewright._dialects.tensor.tensor import Tensor
 
 # In the MX formats, this many elements share one power of two, and the powers are stored in pairs.
 MX_GROUP = 32
-_E4M3_MAX_EXPONENT = 8
-_E4M3_MAX_MANTISSA = 0x600000
+# The exponent of each element type's largest value, and its mantissa in FP32.
+_LARGEST = {DataType.FP8E4M3FN: (8, 0x600000), DataType.FP4_E2M1X2: (2, 0x400000)}
 _F32_MANTISSA_BITS = 23
 
 
@@ -58,35 +65,44 @@ def quant_mx(
     axis: int = -1,
     performance_mode: bool = True,
 ) -> tuple[Tensor, Tensor]:
-    """The elements in FP8, and the E8M0 scale of each group of 32 along `axis`."""
+    """The elements in FP8 or FP4, and the E8M0 scale of each group of 32 along `axis`."""
     check_choice(mode, DequantScaleRoundingMode)
-    if dtype_argument(quant_dtype) != "f8e4m3":
-        raise bad_type(f"`quant_mx` cannot give {quant_dtype.name}", "use DT_FP8E4M3")
+    if quant_dtype not in _LARGEST:
+        raise bad_type(f"`quant_mx` cannot give {quant_dtype}", "use DT_FP8E4M3 or DT_FP4_E2M1X2")
+    codec = codec_of(quant_dtype)
+    if codec and tensor_argument(input).dtype not in (DataType.FP16, DataType.BF16):
+        raise bad_type(f"`quant_mx` cannot make FP4 of {input.dtype.name}", "cast it to FP16 or BF16")
     x, position = views.converted(read(input), "f32"), _last_two(input, axis)
     sizes, valid = views.extents(x), views.valid_extents(x)
     pairs = -(-constant(input.shape[position], "the quantized axis") // (2 * MX_GROUP))
     padded_sizes = views.replaced(sizes, position, pairs * 2 * MX_GROUP)
     padded = emit("pad", views.window(x, padded_sizes), 0.0)
     groups = views.reshaped(padded, views.replaced(sizes, position, pairs, 2, MX_GROUP))
-    exponents = _shared_exponents(emit("reduce_max", emit("abs", groups), axis=position + 2), mode)
+    exponents = _shared_exponents(
+        emit("reduce_max", emit("abs", groups), axis=position + 2), mode, *_LARGEST[quant_dtype]
+    )
     scales = emit("bitcast", emit("cast", exponents, dtype="u8"), dtype="f8e8m0")
     scaled = emit("div", groups, emit("cast", scales, dtype="f32"))
-    elements = views.reshaped(emit("cast", scaled, dtype="f8e4m3", saturate=1), padded_sizes)
+    scaled = views.window(views.reshaped(scaled, padded_sizes), sizes, valid=valid)
+    if codec:
+        elements = Tensor.of(codec.encode(scaled), packed=quant_dtype)
+    else:
+        elements = Tensor.of(emit("cast", scaled, dtype="f8e4m3", saturate=1))
 
     scales = views.squeezed(scales, position + 2)
     if position < input.dim - 1:
         scales = views.swapped(scales, position + 1, position + 2)
     valid_pairs = emit("div", emit("add", valid[position], 2 * MX_GROUP - 1), 2 * MX_GROUP)
     scales = views.with_valid(emit("copy", scales), [*views.replaced(valid, position, valid_pairs), 2])
-    return Tensor.of(views.window(elements, sizes, valid=valid)), Tensor.of(scales)
+    return elements, Tensor.of(scales)
 
 
-def _shared_exponents(peaks: Value, mode: DequantScaleRoundingMode) -> Value:
-    """The biased exponents that bring each peak into the top binade of E4M3, or with ROUND_UP to at most 448."""
+def _shared_exponents(peaks: Value, mode: DequantScaleRoundingMode, exponent: int, mantissa: int) -> Value:
+    """The biased exponents that bring each peak into the top binade, or with ROUND_UP to at most the largest value."""
     bits = emit("bitcast", peaks, dtype="i32")
     own = emit("and", emit("shr", bits, _F32_MANTISSA_BITS), 0xFF)
-    shared = emit("sub", own, _E4M3_MAX_EXPONENT)
+    shared = emit("sub", own, exponent)
     if mode is DequantScaleRoundingMode.ROUND_UP:
-        overflows = emit("gt", emit("and", bits, 2**_F32_MANTISSA_BITS - 1), _E4M3_MAX_MANTISSA)
+        overflows = emit("gt", emit("and", bits, 2**_F32_MANTISSA_BITS - 1), mantissa)
         shared = emit("add", shared, emit("cast", overflows, dtype="i32"))
     return emit("select", emit("eq", own, 0xFF), own, emit("max", shared, 0))

@@ -25,8 +25,8 @@ _OPERATORS: dict[str, tuple[str, Callable[..., int]]] = {
     "mul": ("({}*{})", operator.mul),
     "div": ("({}/{})", _divide),
     "rem": ("({}%{})", lambda a, b: a - _divide(a, b) * b),
-    "min": ("min({}, {})", min),
-    "max": ("max({}, {})", max),
+    "min": ("RUNTIME_Min({}, {})", min),
+    "max": ("RUNTIME_Max({}, {})", max),
     "eq": ("({}=={})", operator.eq),
     "ne": ("({}!={})", operator.ne),
     "lt": ("({}<{})", operator.lt),
@@ -38,6 +38,7 @@ _OPERATORS: dict[str, tuple[str, Callable[..., int]]] = {
     "not": ("(!{})", operator.not_),
     "neg": ("(-{})", operator.neg),
     "abs": ("abs({})", abs),
+    "select": ("({} ? {} : {})", lambda condition, first, second: first if condition else second),
 }
 _LOGICAL = ("and", "or", "not")
 _FLOAT_OPERATORS = {"div": operator.truediv, "floor_div": operator.floordiv, "rem": operator.mod, "pow": operator.pow}
@@ -89,6 +90,8 @@ class SymbolicScalar(Scalar):
         operands = [each if isinstance(each, float) else value_of(each) for each in self._operands]
         if self._op in _LOGICAL:
             operands = [builder().scalar(each, "bool") for each in operands]
+        elif self._op == "select":
+            operands[0] = builder().scalar(operands[0], "bool")
         value = emit(self._op, *operands, **self._attributes)
         return value if dtype_kind(value.type.dtype) == "float" else builder().scalar(value, "i64")
 
@@ -161,6 +164,11 @@ class SymbolicScalar(Scalar):
     def max(self, other: SymInt) -> SymbolicScalar:
         return symbolic(self.apply("max", self, symbolic(other)))
 
+    @staticmethod
+    def tenary(cond: SymInt, true_val: SymInt, false_val: SymInt) -> SymbolicScalar:
+        """`true_val if cond else false_val`, under upstream's spelling."""
+        return symbolic(symbolic(cond).apply("select", cond, true_val, false_val))
+
     def is_concrete(self) -> bool:
         return self._constant is not None
 
@@ -174,7 +182,9 @@ class SymbolicScalar(Scalar):
         return not (self.is_symbol() or self.is_immediate())
 
     def concrete(self) -> int:
-        return self._known("a constant")
+        if self._constant is None:
+            raise bad_value(f"Not concrete value: `{self}` is known only at run time", "ask `is_concrete()` first")
+        return self._constant
 
     def simplify(self) -> SymbolicScalar:
         """Expressions are simplified as they are made."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tilewright._core import dtype_kind
 from tilewright._dialects.tensor import indexed, movement, views
 from tilewright._dialects.tensor.compilation import bad_type, bad_value, emit, user_location
 from tilewright._dialects.tensor.operands import number, tensor_argument
@@ -20,7 +21,7 @@ def load(tensor: Tensor, key: Any) -> Tensor | SymbolicScalar:
         return indexed.gather(tensor, key.start, key.stop)
     parts = _per_axis(tensor, key)
     if not any(isinstance(part, slice) for part in parts):
-        if tensor.dtype.is_float():
+        if dtype_kind(tensor.dtype.ir_name) == "float":
             raise bad_type(
                 f"only an integer element can be read as a scalar, but the tensor is {tensor.dtype.name}",
                 "take a slice of size 1, such as `x[i:i + 1]`",
@@ -30,9 +31,9 @@ def load(tensor: Tensor, key: Any) -> Tensor | SymbolicScalar:
         constant(part.stop - part.start, f"the size of the slice on axis {axis}") if isinstance(part, slice) else 1
         for axis, part in enumerate(parts)
     ]
-    window = views.window(tensor.ir, sizes, _starts(parts))
+    window = views.window(tensor.ir, tensor.stored(sizes, "the shape"), tensor.stored(_starts(parts), "the offset"))
     kept = [size for size, part in zip(sizes, parts, strict=True) if isinstance(part, slice)]
-    return tensor.viewed_as(window if kept == sizes else views.reshaped(window, kept))
+    return tensor.viewed_as(window if kept == sizes else views.reshaped(window, tensor.stored(kept, "the shape")))
 
 
 def store(tensor: Tensor, key: Any, value: Any) -> None:
@@ -56,7 +57,7 @@ def store(tensor: Tensor, key: Any, value: Any) -> None:
     if slices < len(parts):
         sizes = iter(value.shape)
         shape = [next(sizes) if isinstance(part, slice) else 1 for part in parts]
-        value = value.viewed_as(views.reshaped(value.ir, shape))
+        value = value.viewed_as(views.reshaped(value.ir, value.stored(shape, "the shape")))
     movement.assemble(value, _starts(parts), tensor)
 
 

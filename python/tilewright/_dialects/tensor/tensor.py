@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilewright._core import Type, Value
+from tilewright._dialects.nibbles import in_bytes
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._dialects.tensor import views
 from tilewright._dialects.tensor.cell import Cell
@@ -65,9 +66,9 @@ class Tensor(Staged):
         return tensor
 
     @staticmethod
-    def of(value: Value) -> Tensor:
-        """A tensor that owns a fresh buffer."""
-        return Tensor.holding(Cell(value))
+    def of(value: Value, packed: DataType | None = None) -> Tensor:
+        """A tensor that owns a fresh buffer. With `packed`, each of its bytes is two elements of that dtype."""
+        return Tensor.holding(Cell(value, packed=packed))
 
     def viewed_as(self, value: Value) -> Tensor:
         """A snapshot of this tensor, given the view of its memory."""
@@ -76,8 +77,17 @@ class Tensor(Staged):
     def bind(self, cell: Cell, sizes: Sequence[Any] = ()) -> None:
         """Makes this tensor stand for `cell`. `sizes` names its dynamic extents, so that arithmetic on them cancels."""
         self._cell, self.cut_from = cell, None
-        self._dtype = DataType.from_ir_name(cell.type.dtype)
-        self._shape = [sizes[axis] if size is None and sizes else size for axis, size in enumerate(cell.type.shape)]
+        self._dtype = cell.packed or DataType.from_ir_name(cell.type.dtype)
+        known = self._in_elements(cell.type.shape)
+        self._shape = [sizes[axis] if size is None and sizes else size for axis, size in enumerate(known)]
+
+    def stored(self, extents: Sequence[Any], what: str, round_up: bool = False) -> list[Any]:
+        """Sizes or offsets that count this tensor's elements, as those of its IR value."""
+        return in_bytes(extents, what, round_up) if self._dtype.nibble_format and extents else list(extents)
+
+    def _in_elements(self, extents: Sequence[Any]) -> list[Any]:
+        *outer, last = extents
+        return [*outer, 2 * last if self._dtype.nibble_format and last is not None else last]
 
     def release(self, shape: Sequence[Any]) -> None:
         """Makes a parameter a mere declaration again."""
@@ -103,7 +113,8 @@ class Tensor(Staged):
         return bool(self._shape) and all(isinstance(each, int | SymbolicScalar) for each in self._shape)
 
     def _allocate(self) -> None:
-        self.bind(Cell(views.allocate(self._shape, self._dtype.ir_name)), self._shape)
+        memory = views.allocate(self.stored(self._shape, "the shape"), self._dtype.stored_as)
+        self.bind(Cell(memory, packed=self._dtype if self._dtype.nibble_format else None), self._shape)
 
     @property
     def _subject(self) -> str:
@@ -115,7 +126,7 @@ class Tensor(Staged):
 
     @property
     def ir_type(self) -> Type:
-        return Type(self._dtype.ir_name, [0]) if self.is_empty() else self.cell.type
+        return Type(self._dtype.stored_as, [0]) if self.is_empty() else self.cell.type
 
     @property
     def was_reassigned(self) -> bool:
@@ -125,7 +136,8 @@ class Tensor(Staged):
         return self is other
 
     def with_ir(self, ir: Value) -> Tensor:
-        return self.viewed_as(ir) if self.cell.borrows else Tensor.holding(Cell(ir, self.cell.pinned), self.format)
+        cell = self.cell
+        return self.viewed_as(ir) if cell.borrows else Tensor.holding(Cell(ir, cell.pinned, cell.packed), self.format)
 
     def carried_as(self, entry: Type) -> Value:
         """Kernels write `x = reshape(x, ...)` in a loop, which hands the same elements on."""
@@ -152,21 +164,17 @@ class Tensor(Staged):
 
     @property
     def shape(self) -> list[Any]:
-        return [
-            SymbolicScalar.from_op(f"{self.name or 'tensor'}.shape[{axis}]", "dim", self, axis=axis)
-            if size is None
-            else size
-            for axis, size in enumerate(self._shape)
-        ]
+        return [self._extent("dim", "shape", axis) if size is None else size for axis, size in enumerate(self._shape)]
 
     @property
     def valid_shape(self) -> list[SymbolicScalar]:
         if active() is None:
             return [symbolic(size) for size in self.shape]
-        return [
-            SymbolicScalar.from_op(f"{self.name or 'tensor'}.valid_shape[{axis}]", "valid", self, axis=axis)
-            for axis in range(self.dim)
-        ]
+        return [self._extent("valid", "valid_shape", axis) for axis in range(self.dim)]
+
+    def _extent(self, op: str, attribute: str, axis: int) -> SymbolicScalar:
+        extent = SymbolicScalar.from_op(f"{self.name or 'tensor'}.{attribute}[{axis}]", op, self, axis=axis)
+        return symbolic(self._in_elements([extent])[0]) if axis == self.dim - 1 else extent
 
     @property
     def dtype(self) -> DataType:
@@ -182,6 +190,12 @@ class Tensor(Staged):
     def to_tensor(self, name: str = "") -> Tensor:
         self.name = name or self.name
         return self
+
+    def copy(self, name: str = "") -> Tensor:
+        """A new tensor of the same shape, dtype and format. It has none of the values, which `clone` gives."""
+        return Tensor(
+            [-1 if size is None else size for size in self._shape], self.dtype, name or self.name, self.format
+        )
 
     def set_cache_policy(self, policy: CachePolicy, value: bool) -> None:
         self._cache_policies[policy] = value

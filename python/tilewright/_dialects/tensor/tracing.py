@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import traceback
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright import _core, _runtime
+from tilewright._dialects.nibbles import as_bytes
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._dialects.tensor import compilation, options, symmetric
 from tilewright._dialects.tensor.compilation import bad_type, bad_value, is_users, user_location
@@ -19,6 +21,8 @@ from tilewright._dialects.tensor.parameters import (
     borrow,
     format_tag,
     is_dynamic,
+    packed_dtype,
+    shape_of,
     warn_of_unwritten_outputs,
 )
 from tilewright._dialects.tensor.tensor import Tensor
@@ -34,6 +38,7 @@ class _Recording:
 
 
 _latest: _Recording | None = None
+_numbers = itertools.count(1)
 
 
 @user_facing
@@ -45,18 +50,21 @@ def from_torch(
     dtype: DataType | None = None,
 ) -> Tensor:
     """Describes a torch tensor, and refers to its memory."""
-    array = borrow(tensor, name or "tensor", dtype)
-    shape = list(array.shape)
+    if not _runtime.is_array(tensor):
+        raise bad_type(f"`from_torch` cannot take a {type(tensor).__name__}", "pass a torch tensor")
+    name, packed = name or f"TENSOR_{next(_numbers)}", packed_dtype(tensor, dtype)
+    array = borrow(tensor, name, dtype)
+    shape = list(shape_of(array, packed))
     for axis in dynamic_axis or ():
         shape[axis] = -1
     result = Tensor(
         shape,
-        dtype or DataType.from_ir_name(array.dtype),
+        dtype or packed or DataType.from_ir_name(array.dtype),
         name,
         tensor_format or format_tag(tensor),
         tensor.data_ptr() if hasattr(tensor, "data_ptr") else None,
         getattr(tensor, "device", None),
-        list(array.shape),
+        list(tensor.shape) or [1],
     )
     result.host = tensor
     return result
@@ -71,7 +79,12 @@ def function(name: str, *args: Any) -> Iterator[None]:
     parameters = [_parameter(position, tensor, location) for position, tensor in enumerate(tensors)]
     with compilation.compiling(name, location, older_rules=True, tiles_for=tiles_for) as state, options.scope():
         cells = [
-            each.declare(tensor, tensor.dtype.ir_name, [None if is_dynamic(size) else size for size in each.shape])
+            each.declare(
+                tensor,
+                tensor.dtype.stored_as,
+                [None if is_dynamic(size) else size for size in each.shape],
+                each.packed(None),
+            )
             for each, tensor in zip(parameters, tensors, strict=True)
         ]
         state.start = builder().mark()
@@ -116,11 +129,14 @@ def run_once(*tensors: Tensor) -> None:
 def _argument(parameter: Parameter, tensor: Tensor) -> _core.Array:
     if not isinstance(tensor, Tensor) or tensor.host is None:
         raise bad_type(f"the argument for `{parameter.name}` has no data", "pass `pypto.from_torch(tensor)`")
-    host, shape = tensor.host, parameter.shape
+    host, shape, dtype = as_bytes(tensor.host), parameter.shape, parameter.declared.dtype
     # Upstream passes only an address for a static shape, so any layout of as many elements serves.
-    if not any(map(is_dynamic, shape)) and math.prod(shape) == math.prod(host.shape):
-        host = host.reshape(shape)
-    array = borrow(host, parameter.name, parameter.declared.dtype)
+    if not any(map(is_dynamic, shape)):
+        stored = parameter.declared.stored(shape, "the shape")
+        if math.prod(host.shape) in (math.prod(shape), math.prod(stored)):
+            host = host.reshape(-1)[: math.prod(stored)].reshape(stored)
+            dtype = DataType.FP4 if dtype.nibble_format else dtype
+    array = borrow(host, parameter.name, dtype)
     parameter.check(array, host)
     return array
 

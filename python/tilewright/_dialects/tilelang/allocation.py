@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from tilewright._dialects.nibbles import in_bytes
 from tilewright._dialects.tilelang.buffers import Buffer, buffer_of, shape_of
 from tilewright._dialects.tilelang.dtypes import ir_dtype
+from tilewright._dialects.tilelang.packed import INT4_SPELLINGS, Int4Buffer
 from tilewright._dialects.tilelang.scalars import Variable, index, static
 from tilewright._errors import also_caught_as
 from tilewright._staging import emit
@@ -22,7 +24,9 @@ _PLACE_OF_SCOPE = {
 }
 
 
-def alloc_buffer(shape: Any, dtype: object = "float32", *, scope: str) -> Buffer:
+def alloc_buffer(shape: Any, dtype: object = "float32", *, scope: str) -> Any:
+    if dtype in INT4_SPELLINGS:
+        return Int4Buffer(alloc_buffer(in_bytes(shape_of(shape), "the shape"), "uint8", scope=scope))
     if scope not in _PLACE_OF_SCOPE:
         raise also_caught_as(ValueError)(
             f"`{scope}` is not a memory scope of this chip", "use one of: " + ", ".join(_PLACE_OF_SCOPE)
@@ -33,31 +37,31 @@ def alloc_buffer(shape: Any, dtype: object = "float32", *, scope: str) -> Buffer
     return Buffer(emit("alloc", extents, dtype=ir_dtype(dtype), **where), extents, place)
 
 
-def alloc_shared(shape: Any, dtype: object, scope: str = "shared.dyn") -> Buffer:
+def alloc_shared(shape: Any, dtype: object, scope: str = "shared.dyn") -> Any:
     return alloc_buffer(shape, dtype, scope=scope)
 
 
-def alloc_fragment(shape: Any, dtype: object, scope: str = "local.fragment") -> Buffer:
+def alloc_fragment(shape: Any, dtype: object, scope: str = "local.fragment") -> Any:
     return alloc_buffer(shape, dtype, scope=scope)
 
 
-def alloc_ub(shape: Any, dtype: object) -> Buffer:
+def alloc_ub(shape: Any, dtype: object) -> Any:
     return alloc_buffer(shape, dtype, scope="shared")
 
 
-def alloc_L1(shape: Any, dtype: object) -> Buffer:
+def alloc_L1(shape: Any, dtype: object) -> Any:
     return alloc_buffer(shape, dtype, scope="shared.l1")
 
 
-def alloc_L0A(shape: Any, dtype: object) -> Buffer:
+def alloc_L0A(shape: Any, dtype: object) -> Any:
     return alloc_buffer(shape, dtype, scope="wmma.matrix_a")
 
 
-def alloc_L0B(shape: Any, dtype: object) -> Buffer:
+def alloc_L0B(shape: Any, dtype: object) -> Any:
     return alloc_buffer(shape, dtype, scope="wmma.matrix_b")
 
 
-def alloc_L0C(shape: Any, dtype: object) -> Buffer:
+def alloc_L0C(shape: Any, dtype: object) -> Any:
     return alloc_buffer(shape, dtype, scope="wmma.accumulator")
 
 
@@ -74,19 +78,25 @@ def annotate_address(address_map: Mapping[Buffer, Any]) -> None:
         emit("pin", buffer_of(buffer), address=static(address, "an address"))
 
 
-def view(src: Buffer, shape: Any = None, dtype: object = None) -> Buffer:
+def view(src: Any, shape: Any = None, dtype: object = None) -> Any:
     """The same bytes under another shape or dtype."""
-    source = buffer_of(src)
-    extents = source.extents if shape is None else [index(size) for size in shape_of(shape)]
-    return Buffer(source.whole.dense(*extents, dtype=ir_dtype(dtype or source.dtype)), extents, source.place)
+    source = _memory_of(src)
+    extents, dtype = [index(size) for size in shape_of(src.shape if shape is None else shape)], dtype or src.dtype
+    if dtype in INT4_SPELLINGS:
+        return Int4Buffer(view(source, in_bytes(extents, "the shape"), "uint8"))
+    return Buffer(source.whole.dense(*extents, dtype=ir_dtype(dtype)), extents, source.place)
 
 
-def reshape(src: Buffer, shape: Any) -> Buffer:
+def _memory_of(buffer: object) -> Buffer:
+    return buffer.pairs if isinstance(buffer, Int4Buffer) else buffer_of(buffer)
+
+
+def reshape(src: Buffer, shape: Any) -> Any:
     return view(src, shape)
 
 
 def reinterpretcast(dst: Buffer, src: Buffer, casttype: str) -> None:
     """Makes `dst` a name for the bytes of `src`, until the enclosing block ends. `casttype` is a C type."""
-    dtype = ir_dtype(casttype.removesuffix("_t"))
-    target = buffer_of(dst)
-    target.borrow(buffer_of(src).whole.dense(*target.extents, dtype=dtype))
+    name, target = casttype.removeprefix("AscendC::").removesuffix("_t"), _memory_of(dst)
+    dtype = "u8" if name in INT4_SPELLINGS else ir_dtype(name)
+    target.borrow(_memory_of(src).whole.dense(*target.extents, dtype=dtype))

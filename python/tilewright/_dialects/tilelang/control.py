@@ -50,6 +50,10 @@ def get_block_binding(dim: int = 0) -> Expr:
     return cid
 
 
+def get_block_bindings() -> list[Expr]:
+    return [get_block_binding()]
+
+
 @contextlib.contextmanager
 def Scope(name: str) -> Iterator[None]:
     if name not in _CORES:

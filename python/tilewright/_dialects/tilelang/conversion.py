@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from tilewright._core import Value, dtype_kind
+from tilewright._dialects.nibbles import Codec, in_bytes
 from tilewright._dialects.tilelang.compilation import compilation
-from tilewright._dialects.tilelang.operands import choice, counted
-from tilewright._dialects.tilelang.scalars import Variable, converted
+from tilewright._dialects.tilelang.operands import choice, counted, vector
+from tilewright._dialects.tilelang.packed import Int4Buffer
+from tilewright._dialects.tilelang.scalars import Variable, converted, index
+from tilewright._errors import KernelError
 from tilewright._staging import emit
 
 _ROUNDINGS = {
@@ -31,6 +34,9 @@ def convert(value: Value, dtype: str, rounding: str = "even", into: Value | None
 
 def cast(dst: Any, src: Any, mode: str, count: Any) -> None:
     rounding = choice(mode, _ROUNDINGS, "mode")
+    if isinstance(src, Int4Buffer) or isinstance(dst, Int4Buffer):
+        _cast_int4(dst, src, rounding, count)
+        return
     target, source = counted(count, dst, src)
     state, route = compilation(), (source.type.dtype, target.type.dtype)
     is_float = [dtype_kind(dtype) == "float" for dtype in route]
@@ -42,6 +48,18 @@ def cast(dst: Any, src: Any, mode: str, count: Any) -> None:
         _round_to_whole(source, rounding, target)
     else:
         convert(source, route[1], rounding, into=target)
+
+
+def _cast_int4(dst: Any, src: Any, rounding: str, count: Any) -> None:
+    narrow, wide = (src, dst) if isinstance(src, Int4Buffer) else (dst, src)
+    codec, halves = Codec("int4", emit), vector(wide).dense(index(count))
+    if halves.type.dtype != "f16":
+        raise KernelError("int4 converts only to and from float16", "cast through a float16 buffer")
+    pairs = vector(narrow.pairs).dense(*map(index, in_bytes([index(count)], "the count")))
+    if narrow is src:
+        codec.decode(pairs, "f16", into=halves)
+    else:
+        codec.encode(halves, rounding, into=pairs)
 
 
 def round_(out: Any, buffer: Any, count: Any) -> None:

@@ -6,7 +6,7 @@ import functools
 import numbers
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 from tilewright import _core, _emission, _runtime
 from tilewright._dialects.tilelang.dtypes import DataType
@@ -73,6 +73,10 @@ class JITKernel:
         # The vendor's planner may pack more tightly than ours, so only unplanned addresses are held to the limit.
         contract = _runtime.Contract(sorted(made), [*self.workspace_idx, *workspaces], target == "pto" and not plans)
         self._program = _runtime.Program(draft.kernel, self.platform.lower(), contract)
+
+    @classmethod
+    def from_tilelang_function(cls, tilelang_func: PrimFunc, **options: Any) -> JITKernel:
+        return cls(tilelang_func, **options)
 
     def _positions(self, given: Positions, option: str) -> list[int]:
         positions = [] if given is None else [given] if isinstance(given, int) else list(given)
@@ -154,6 +158,12 @@ class JITKernel:
     def get_kernel_source(self) -> str:
         return self.kernel_source
 
+    @user_facing
+    def export_library(self, kernel_file: str) -> NoReturn:
+        raise KernelError(
+            "no library is built here", "save `get_kernel_source()`, and build it with the vendor's toolkit"
+        )
+
     def get_profiler(self, tensor_supply_type: TensorSupplyType = TensorSupplyType.Auto) -> Profiler:
         return Profiler(self, self.inputs, tensor_supply_type)
 
@@ -214,6 +224,14 @@ def _argument(parameter: Parameter, value: Any, sizes: dict[str, int]) -> _runti
 
 
 @user_facing
-def lower(func_or_mod: PrimFunc, target: str = "auto", target_host: object = None, platform: str = "auto") -> JITKernel:
+def lower(
+    func_or_mod: PrimFunc,
+    target: str = "auto",
+    target_host: object = None,
+    platform: str = "auto",
+    runtime_only: bool = False,
+    enable_host_codegen: bool = False,
+    enable_device_compile: bool = False,
+) -> JITKernel:
     """Compiles without pass options. Callers read `kernel_source` and `params`."""
     return JITKernel(func_or_mod, target=target, platform=platform)

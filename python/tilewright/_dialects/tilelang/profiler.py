@@ -104,12 +104,17 @@ def torch_assert_close(
     rtol: float = 1e-2,
     atol: float = 1e-3,
     max_mismatched_ratio: float = 1e-3,
+    verbose: bool = False,
     equal_nan: bool = True,
+    check_device: bool = True,
+    check_dtype: bool = True,
+    check_layout: bool = True,
+    check_stride: bool = False,
     base_name: str = "LHS",
     ref_name: str = "RHS",
 ) -> bool:
     """Like torch's, but a share of the elements may differ."""
-    if tensor_a.shape != tensor_b.shape or tensor_a.dtype != tensor_b.dtype:
+    if tensor_a.shape != tensor_b.shape or (check_dtype and tensor_a.dtype != tensor_b.dtype):
         raise AssertionError(
             f"{base_name} is {tensor_a.dtype} {tuple(tensor_a.shape)}, "
             f"but {ref_name} is {tensor_b.dtype} {tuple(tensor_b.shape)}"
@@ -147,7 +152,13 @@ class Profiler:
         def check(outputs: list[Any], references: list[Any]) -> None:
             for output, reference in zip(outputs, references, strict=True):
                 torch_assert_close(
-                    output, reference, rtol, atol, max_mismatched_ratio, True, "the kernel", "the reference"
+                    output,
+                    reference,
+                    rtol,
+                    atol,
+                    max_mismatched_ratio,
+                    base_name="the kernel",
+                    ref_name="the reference",
                 )
 
         self.manual_assert_close(reference_program, input_tensors, check)

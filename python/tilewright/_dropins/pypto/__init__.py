@@ -2,6 +2,7 @@
 
 from tilewright._dialects.pypto_dtypes import DT_CONSTANTS as _DT_CONSTANTS
 from tilewright._dialects.pypto_dtypes import DataType as DataType
+from tilewright._dialects.pypto_log import Error as Error
 from tilewright._dialects.pypto_log import InternalError as InternalError
 from tilewright._dialects.pypto_log import LogLevel as LogLevel
 from tilewright._dialects.pypto_log import check as check
@@ -31,6 +32,7 @@ from . import backend as backend
 from . import error, experimental, frontend, pypto_impl
 from . import ir as ir
 from . import language as language
+from . import passes as passes
 from . import runtime as runtime
 from .config import *
 from .converter import from_torch

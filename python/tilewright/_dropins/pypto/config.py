@@ -16,6 +16,7 @@ from tilewright._dialects.tensor.options import (
     set_host_options,
     set_options,
     set_pass_options,
+    set_print_options,
     set_semantic_label,
     set_verify_options,
 )

@@ -2,4 +2,4 @@
 
 from tilewright._errors import KernelError as PyptoError
 
-FeError = ParserError = PassError = PyptoGeneralError = PyptoRtError = VerifyError = PyptoError
+FeError = ParserError = PassError = RenderedParserError = PyptoGeneralError = PyptoRtError = VerifyError = PyptoError

@@ -6,7 +6,7 @@ from tilewright._dialects.tilelang.dtypes import DataType
 
 from . import autotuner, cache, carver, engine, intrinsics, language, math, profiler, transform, tvm, utils
 from .autotuner import autotune
-from .cache import disable_cache, enable_cache, get_cache_dir, is_cache_enabled, set_cache_dir
+from .cache import cached, disable_cache, enable_cache, get_cache_dir, is_cache_enabled, set_cache_dir
 from .engine import lower
 from .jit import JITKernel, compile, jit
 from .math import cdiv, next_power_of_2
@@ -22,6 +22,7 @@ __all__ = [
     "autotune",
     "autotuner",
     "cache",
+    "cached",
     "carver",
     "cdiv",
     "compile",

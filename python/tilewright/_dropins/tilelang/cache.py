@@ -3,6 +3,10 @@
 from os import PathLike
 from pathlib import Path
 
+from tilewright._dialects.tilelang.kernel import JITKernel
+
+cached = JITKernel
+
 _enabled = True
 _directory = Path("~/.tilelang/cache").expanduser()
 

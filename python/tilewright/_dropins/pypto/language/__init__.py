@@ -24,6 +24,7 @@ from tilewright._dialects.pl.enums import ScopeMode as ScopeMode
 from tilewright._dialects.pl.enums import SplitMode as SplitMode
 from tilewright._dialects.pl.enums import TensorLayout as TensorLayout
 from tilewright._dialects.pl.enums import TileLayout as TileLayout
+from tilewright._dialects.pl.functions import KernelFunction as _KernelFunction
 from tilewright._dialects.pl.functions import function as function
 from tilewright._dialects.pl.functions import inline as inline
 from tilewright._dialects.pl.functions import program as program
@@ -31,16 +32,20 @@ from tilewright._dialects.pl.jit import JITFunction as JITFunction
 from tilewright._dialects.pl.jit import jit as jit
 from tilewright._dialects.pl.namespaces import LANGUAGE as _NAMES
 from tilewright._dialects.pl.text import loads as loads
+from tilewright._dialects.pl.text import loads_program as loads_program
 from tilewright._dialects.pl.text import parse as parse
+from tilewright._dialects.pl.text import parse_program as parse_program
 from tilewright._dialects.pl.values import DynVar as DynVar
 from tilewright._dialects.pypto_dtypes import DataType as DataType
 
 from . import array as array
 from . import optimizations as optimizations
+from . import parser as parser
 from . import prefetch as prefetch
 from . import system as system
 from . import tensor as tensor
 from . import tile as tile
+from . import typing as typing
 
 globals().update(_NAMES)
 globals().update(TensorLayout.__members__)
@@ -49,5 +54,6 @@ globals().update({dtype.name: dtype for dtype in DataType})
 Mem = MemorySpace
 MemRef = TileView = _annotations.Placement
 TaskId = Scalar(DataType.TASK_ID)
-loads_program = loads
-parse_program = parse
+InlineFunction = _KernelFunction
+IntLike = int | Scalar
+AsyncEvent = AsyncSession = PrefetchAsyncContext = _annotations.Handle

@@ -1,8 +1,11 @@
 """Launching kernels, in both dialects."""
 
+from tilewright._dialects.pl.benchmarking import BenchmarkStats, benchmark
+from tilewright._dialects.pl.compiled import compile_into as compile_program
 from tilewright._dialects.pl.compiled import execute_compiled as execute_compiled
 from tilewright._dialects.pl.compiled import run as run
 from tilewright._dialects.pl.config import RunConfig as RunConfig
+from tilewright._dialects.pl.config import RunResult, pto_isa_include_dir
 from tilewright._dialects.pl.device_memory import DeviceTensor as DeviceTensor
 from tilewright._dialects.pl.distributed.resident import StackedDeviceTensor as StackedDeviceTensor
 from tilewright._dialects.pl.distributed.worker import DistributedRunHandle as DistributedRunHandle

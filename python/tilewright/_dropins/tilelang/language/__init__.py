@@ -61,6 +61,7 @@ from tilewright._dialects.tilelang.control import (
     Scope,
     Then,
     get_block_binding,
+    get_block_bindings,
     grid,
     loop_break,
     serial,
@@ -96,8 +97,8 @@ from tilewright._dialects.tilelang.synchronisation import (
 from tilewright._dialects.tilelang.transfers import copy
 from tilewright._errors import also_caught_as as _also_caught_as
 
+from . import ascend, reduce_ascend
 from . import ascend_tile as tile
-from . import reduce_ascend
 
 globals().update(_PLAIN_FUNCTIONS, **_SCALAR_TYPES)
 
@@ -117,9 +118,17 @@ _FOR_GPUS = {
     **dict.fromkeys(("any_of", "all_of"), "T.reduce_max or T.reduce_min"),
     **dict.fromkeys(("get_thread_binding", "get_thread_bindings"), "the `vid` that T.Kernel gives"),
 }
+_NOT_IMPLEMENTED = {
+    "annotate_padding": "pass `pad_value` to T.copy",
+    **dict.fromkeys(("import_source", "call_extern"), "hand-written C++ cannot run here; write it with T.tile"),
+}
+# Annotations for the parameters of macros.
+FragmentBuffer = SharedBuffer = LocalBuffer = Tensor
 
 
 def __getattr__(name: str) -> object:
+    if name in _NOT_IMPLEMENTED:
+        raise _also_caught_as(AttributeError)(f"`T.{name}` is not implemented", _NOT_IMPLEMENTED[name])
     if name in _FOR_GPUS:
         raise _also_caught_as(AttributeError)(f"`T.{name}` is not supported on Ascend", f"use {_FOR_GPUS[name]}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)

@@ -8,6 +8,7 @@ from tilewright._dialects.tilelang.elementwise import (
     abs_experiment,
     arith_progression,
     axpy,
+    binary_op,
     broadcast,
     clamp,
     clamp_max,
@@ -19,10 +20,12 @@ from tilewright._dialects.tilelang.elementwise import (
     mins_experiment,
     mul_add_dst,
     row_expand_mul,
+    scalar_op,
     sigmoid,
     silu,
     sub_experiment,
     transpose,
+    unary_op,
 )
 from tilewright._dialects.tilelang.repeats import (
     bilinear_interpolation,

@@ -1,0 +1,3 @@
+"""`pl.jit`."""
+
+from tilewright._dialects.pl.jit import JITFunction, jit

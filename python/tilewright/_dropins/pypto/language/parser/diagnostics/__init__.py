@@ -1,0 +1,3 @@
+"""Mistakes in kernels."""
+
+from .exceptions import *

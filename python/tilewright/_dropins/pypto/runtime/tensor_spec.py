@@ -1,0 +1,3 @@
+"""Descriptions of arguments."""
+
+from tilewright._dialects.pl.specs import ScalarSpec, TensorSpec
