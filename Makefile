@@ -9,7 +9,7 @@ INSTALL := $(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/python
 CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DTILEWRIGHT_TESTS=ON
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-full lint bench dist clean install-for-tests test-asan test-tsan
+.PHONY: demo test test-full lint bench reference dist clean install-for-tests test-asan test-tsan
 
 demo: .venv/build-tools
 	$(INSTALL) .
@@ -51,6 +51,9 @@ dist: .venv/build-tools
 	$(BIN)/python -m build --outdir build/dist
 	$(BIN)/auditwheel repair --wheel-dir dist build/dist/*.whl
 	cp build/dist/*.tar.gz dist
+
+reference: install-for-tests
+	$(BIN)/python tests/dialects/write_reference.py
 
 clean:
 	rm -rf .venv build dist
