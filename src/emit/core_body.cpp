@@ -89,7 +89,7 @@ void emit_computing(DeviceFunction& function, const Op& op) {
   if (op.kind() == OpKind::Matmul) return emit_matmul(function, op);
   const auto in_vec = [](const Value* value) { return value->type.is_scalar() || value->type.space == Space::Vec; };
   const bool stays = in_vec(op.into) && std::ranges::all_of(op.operands, in_vec);
-  function.spare_bytes = function.free_bytes;
+  function.spare_bytes = function.room->always();
   if (stays && op.kind() != OpKind::Pad) return emit_vector_op(function, op);
   emit_transfer(function, op);
 }
@@ -132,29 +132,6 @@ void measure_panels(DeviceFunction& function, const Op& op) {
       const Shape strides = strides_of(op.operands[0]);
       panels.by_columns |= strides[0] == 1 && strides[1] != 1 && source.shape[1] != 1;
     }
-  }
-}
-
-void find_free_bytes(DeviceFunction& function, const Region& region, std::vector<Note>& warnings) {
-  const int64_t capacity = function.chip.capacity_of(Space::Vec);
-  const int64_t scratch = capacity - function.chip.scratch_bytes;
-  std::vector<std::pair<int64_t, int64_t>> taken = {{capacity, capacity}};
-  walk(region, [&](const Op& op) {
-    if (op.kind() != OpKind::Alloc || op.result->type.space != Space::Vec) return;
-    const int64_t start = op.integer("address");
-    const int64_t end = start + (bytes_of(op.result->type) * op.integer("copies"));
-    taken.emplace_back(start, rounded_up(end, function.chip.alignment_bytes));
-    if (end <= scratch) return;
-    warnings.push_back(
-        {op.location, concat(buffer_name(op.result), " takes bytes ", start, " to ", end - 1,
-                             " of UB, but PTO-ISA may overwrite its scratch, from byte ", scratch, " up")});
-  });
-  std::ranges::sort(taken);
-  function.free_bytes.clear();
-  int64_t next = 0;
-  for (const auto& [start, end] : taken) {
-    if (start > next) function.free_bytes.emplace_back(next, start);
-    next = std::max(next, end);
   }
 }
 
@@ -215,7 +192,7 @@ void emit_core(DeviceFunction& function, const Region& region, Core core, std::v
   if (region.ops.empty()) return;
   Code& code = function.code;
   function.core = core;
-  find_free_bytes(function, region, warnings);
+  function.room.emplace(region, function.chip, warnings);
   bool stores_scalars = false;
   walk(region, [&](const Op& op) {
     if (computes_view(op)) measure_panels(function, op);

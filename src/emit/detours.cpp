@@ -126,6 +126,25 @@ bool narrow(const DeviceFunction& function, const Op& op, Strip& strip) {
   return false;
 }
 
+std::optional<std::string> attempt_instructions(DeviceFunction& function, const Op& op) {
+  const Matrix to = matrix_of(function, op.into);
+  for (Strip strip = {to.rows().extent.factor, to.columns().extent.factor};;) {
+    function.lacked_room = false;
+    std::optional<std::string> problem = attempt_in_strips(function, op, strip, emit_instructions);
+    if (!problem || !attempt_in_strips(function, op, strip, emit_as_one_row)) return std::nullopt;
+    if (op.kind() != OpKind::Copy && !attempt_in_strips(function, op, strip, emit_on_copies)) return std::nullopt;
+    if (!function.lacked_room || !narrow(function, op, strip)) return problem;
+  }
+}
+
+/// Puts temporaries in buffers that hold nothing just now. No flag knows of that, so every pipe waits.
+void emit_in_borrowed_room(DeviceFunction& function, const Op& op) {
+  function.spare_bytes = function.room->during(op);
+  function.code.line("pipe_barrier(PIPE_ALL);");
+  if (const auto problem = attempt_instructions(function, op)) function.code.refuse(*problem);
+  function.code.line("pipe_barrier(PIPE_ALL);");
+}
+
 }  // namespace
 
 void copy_within_ub(DeviceFunction& function, const Op& op, const Matrix& to, const Matrix& from) {
@@ -136,15 +155,9 @@ void copy_within_ub(DeviceFunction& function, const Op& op, const Matrix& to, co
 }
 
 void emit_vector_op(DeviceFunction& function, const Op& op) {
-  const Matrix to = matrix_of(function, op.into);
-  Strip strip = {to.rows().extent.factor, to.columns().extent.factor};
-  std::optional<std::string> problem;
-  do {
-    function.lacked_room = false;
-    problem = attempt_in_strips(function, op, strip, emit_instructions);
-    if (!problem || !attempt_in_strips(function, op, strip, emit_as_one_row)) return;
-    if (op.kind() != OpKind::Copy && !attempt_in_strips(function, op, strip, emit_on_copies)) return;
-  } while (function.lacked_room && narrow(function, op, strip));
+  std::optional<std::string> problem = attempt_instructions(function, op);
+  if (problem && function.lacked_room) problem = attempt(function, [&] { emit_in_borrowed_room(function, op); });
+  if (!problem) return;
   if (attempt(function, [&] { emit_element_loops(function, op); })) function.code.refuse(*problem);
   warn_of_scalar_work(function, *problem);
 }

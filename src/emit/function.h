@@ -1,11 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "emit/code.h"
+#include "emit/free_room.h"
 #include "ir/chip.h"
 
 namespace tilewright::emit {
@@ -49,8 +50,8 @@ struct DeviceFunction {
   std::unordered_map<const Value*, View> views;
   std::unordered_map<const Value*, Index> scalars;  ///< Of a float, only the text counts.
   std::unordered_map<const Value*, Panels> panels;
-  /// The byte ranges of UB that no buffer has, and what the present op's temporaries have left of them.
-  std::vector<std::pair<int64_t, int64_t>> free_bytes, spare_bytes;
+  std::optional<FreeRoom> room;
+  ByteRanges spare_bytes;    ///< What the present op's temporaries have left of that.
   bool lacked_room = false;  ///< A temporary did not fit.
   /// For a product that starts from the bias table, the copy that says so.
   std::unordered_map<const Op*, const Op*> biases;

@@ -230,13 +230,13 @@ std::string cube_tile(DeviceFunction& function, const Matrix& matrix) {
   const int64_t rows = rounded_up(fixed(function, matrix.rows().extent), row_unit);
   const int64_t columns =
       rounded_up(fixed(function, matrix.columns().extent), space == Space::Left ? block : function.chip.fractal_rows);
-  // The columns of an accumulator follow one another, so a range of them is a tile too.
-  const bool has_every_row = matrix.rows().valid.least > static_cast<double>(rows - row_unit);
+  // The columns of an accumulator follow one another, each as tall as its valid fractals, so a range is a tile too.
+  const Index height = (matrix.rows().valid + (row_unit - 1)) / row_unit * row_unit;
   code.require(rows == window.panels.rows && columns <= window.pitch && window.row.is(0) &&
-                   (matrix.column.is(0) || (space == Space::Acc && has_every_row)),
+                   (matrix.column.is(0) || space == Space::Acc),
                concat("the cube takes whole tiles of whole fractals from ", memory_name(space)));
   const char* kind = space == Space::Left ? "LeftTile" : space == Space::Right ? "RightTile" : "AccTile";
-  return declare(function, matrix, kind, rows, columns, window.panel_offset + (matrix.column * rows));
+  return declare(function, matrix, kind, rows, columns, window.panel_offset + (matrix.column * height));
 }
 
 std::string panel_position(DeviceFunction& function, const Matrix& matrix) {

@@ -18,19 +18,29 @@ std::optional<DType> exact_step(DType dtype) {
   return std::nullopt;
 }
 
+/// Bytes are made from f16 alone. Whole numbers in their range are exact there, and those outside it stay outside.
+void narrow_to_byte(ViewBuilder& builder, Op& cast, DType to) {
+  Value*& source = cast.operands[0];
+  if (source->type.dtype == DType::BF16) source = builder.emit("cast", {source}, to_dtype(DType::F32));
+  Attributes rounded = attributes_of(cast);
+  rounded.emplace_back(to_dtype(DType::I16)[0]);
+  if (source->type.dtype != DType::I16) source = builder.emit("cast", {source}, rounded);
+  if (cast.integer("saturate") == 0) {
+    const int64_t lowest = is_signed(to) ? -128 : 0;
+    if (lowest != 0) source = builder.emit("sub", {source, lowest});
+    source = builder.emit("and", {source, int64_t{0xFF}});
+    if (lowest != 0) source = builder.emit("add", {source, lowest});
+  }
+  source = builder.emit("cast", {source}, to_dtype(DType::F16));
+}
+
 void legalise_cast(ViewBuilder& builder, Op& cast, const Chip& chip) {
   const DType to = *dtype_named(cast.text("dtype"));
   Value*& source = cast.operands[0];
   const DType from = source->type.dtype;
   if (from == to || chip.casts(from, to)) return;
-  if (cast.integer("saturate") != 0 && bytes_of(to) == 1 && is_integer(to) &&
-      (from == DType::F32 || from == DType::I32)) {
-    // Whole numbers in the range of a byte are exact in f16, and those outside it stay outside.
-    Attributes rounded = attributes_of(cast);
-    rounded.emplace_back(to_dtype(DType::I16)[0]);
-    source = builder.emit("cast", {builder.emit("cast", {source}, rounded)}, to_dtype(DType::F16));
-    return;
-  }
+  const bool has_path_to_i16 = from == DType::I16 || from == DType::BF16 || chip.casts(from, DType::I16);
+  if ((to == DType::I8 || to == DType::U8) && has_path_to_i16) return narrow_to_byte(builder, cast, to);
   // Integers wrap where floats do not, so they pass through a float only if nothing can overflow.
   if (is_integer(from) && is_integer(to) && (bytes_of(to) <= bytes_of(from) || !is_signed(to))) return;
   std::vector<DType> chain;

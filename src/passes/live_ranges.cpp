@@ -18,6 +18,10 @@ void number_ops(const Region& region, Spans& spans) {
   }
 }
 
+bool is_planned(const Op& alloc) {
+  return alloc.integer("address") < 0 || alloc.choice<Origin>("origin") == Origin::Ours;
+}
+
 /// The outermost loop within `region` that holds the op, or else the op.
 const Op* outermost_loop(const Region& region, const Op* op) {
   const Op* outermost = op;
@@ -59,7 +63,7 @@ std::unordered_map<const Value*, LiveRange> live_ranges(Region& region, FreshWhe
     const bool is_proved = first.op->parent == home && overwrites(first, buffer);
     const bool is_fresh = first.writes && (is_proved || rule == FreshWhen::FirstWritten);
     const bool is_local = rule == FreshWhen::Allocated && made_by(buffer, OpKind::Alloc) &&
-                          buffer->producer->integer("address") < 0 && encloses(&region, buffer->region);
+                          is_planned(*buffer->producer) && encloses(&region, buffer->region);
     const Region& outermost = is_local ? *buffer->region : region;
     const Region& scope = is_fresh ? *home : outermost;
     ranges[buffer] = {spans[outermost_loop(scope, first.op)].first, spans[outermost_loop(scope, last)].last};

@@ -20,7 +20,7 @@ struct LiveRange {
 enum class FreshWhen : uint8_t {
   WhollyWritten,  ///< Each iteration surely writes all of it before anything reads it. This is a proof.
   FirstWritten,   ///< The first access in the text is a write, of any part and under any condition.
-  Allocated,      ///< As `WhollyWritten`, or it has no address and its `alloc` is in the loop. This is a proof too.
+  Allocated,  ///< As `WhollyWritten`, or its address is ours to choose and its `alloc` is in the loop. Also a proof.
 };
 
 /// The positions of each op and of those nested in it.

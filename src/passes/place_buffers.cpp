@@ -183,7 +183,7 @@ std::string suggest_tile(const Layout& live, const Buffer& largest, int64_t exce
   Diagnostic found{largest.alloc->location,
                    concat("the tiles that are in use at once do not fit in ", memory_name(space), ": they need ",
                           top_of(layout), " bytes, which is ", excess, " more than ", chip.name, " has"),
-                   suggest_tile(live, largest, excess)};
+                   suggest_tile(live, largest, excess + (space == Space::Vec ? chip.scratch_bytes : 0))};
   found.defect = Defect::Overflow;
   for (const Buffer& buffer : live) found.notes.push_back(note_on(buffer, buffer.is_pinned));
   throw Error(std::move(found));

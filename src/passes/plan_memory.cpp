@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
 
 #include "ir/aliasing.h"
 #include "passes/geometry.h"
@@ -163,7 +164,14 @@ class Multiplier {
 void align_buffers(Kernel& kernel, const Chip& chip) {
   const auto users = users_by_value(kernel);
   ViewBuilder builder(kernel);
-  for (const Position op : positions_in(kernel.body)) {
+  const std::vector<Position> ops = positions_in(kernel.body);
+  std::unordered_set<const Value*> loaded_turned;
+  for (const Position op : ops) {
+    if (op->into == nullptr || op->into->type.space != Space::Mat || op->operands[0]->type.space != Space::Global)
+      continue;
+    if (is_transposed(op->operands[0])) loaded_turned.insert(root_of(op->into));
+  }
+  for (const Position op : ops) {
     if (!is_on_chip(*op) || op->integer("address") >= 0 || op->result->type.elements() == kDynamic) continue;
     Value* buffer = op->result;
     const Shape shape = buffer->type.shape;
@@ -171,11 +179,13 @@ void align_buffers(Kernel& kernel, const Chip& chip) {
     if (shape.size() < 2 || (shape.back() == 1 && !is_fractal)) continue;
     Shape padded = shape;
     const int64_t per_block = chip.alignment_bytes / bytes_of(buffer->type.dtype);
-    const bool is_turned = buffer->type.space == Space::Right;  // Its fractals hold their blocks down the columns.
+    // Their fractals hold their blocks down the columns.
+    const bool is_turned = buffer->type.space == Space::Right || loaded_turned.contains(buffer);
     const bool has_wide_fractals = is_turned || buffer->type.space == Space::Acc;
     padded.back() = rounded_up(shape.back(), has_wide_fractals ? chip.fractal_rows : per_block);
     int64_t& rows = padded[shape.size() - 2];
     if (is_fractal) rows = rounded_up(rows, is_turned ? per_block : chip.fractal_rows);
+    if (buffer->type.space == Space::Mat) rows = rounded_up(rows, chip.fractal_rows);
     if (padded == shape || is_read_densely(buffer, users)) continue;
     builder.move_after(op);
     resize(builder, *op, padded);

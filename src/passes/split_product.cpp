@@ -46,7 +46,8 @@ Piece choose_piece(const Op& matmul, size_t level, int64_t room, const Chip& chi
   const Shape& wanted = matmul.integers("tiles");
   Piece piece = extents_of(matmul);
   for (size_t axis = 0; axis < piece.size(); ++axis) {
-    const int64_t given = wanted.size() == 2 * piece.size() ? wanted[(2 * axis) + level] : 0;
+    // Some rows of a tile in L0C are not a tile, so both levels take the same rows.
+    const int64_t given = wanted.size() == 2 * piece.size() ? wanted[(2 * axis) + (axis == 0 ? 1 : level)] : 0;
     if (piece[axis] == kDynamic) piece[axis] = given > 0 ? given : kUsualExtent;
     piece[axis] = std::clamp<int64_t>(piece[axis], 1, given > 0 ? given : kMaxElements);
   }

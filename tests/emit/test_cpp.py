@@ -99,9 +99,9 @@ def test_an_op_goes_in_strips_when_its_temporary_does_not_fit():
     assert re.search(r"for \(int64_t (row\w*) = 0; \1 < 16; \1 \+= 4\)", text)
 
 
-def test_planning_leaves_room_for_a_sort():
+def test_a_sort_borrows_the_room_of_buffers_that_are_spent():
     task = "task {\n%a = copy %x\n%b = neg %a\ncopy %b into %x\ncopy %a into %x\n%c = copy %y\nargsort %c into %z\n}"
-    sort = kernel(task, "%x: global<64x256xf32>, %y: global<2048xf32>, %z: global<2048xi32>")
+    sort = kernel(task, "%x: global<64x256xf32>, %y: global<4096xf32>, %z: global<4096xi32>")
     sort.lower("a3")
     text, _, _, warnings = sort.emit_cpp("a3")
     assert ("TSORT32" in text, warnings) == (True, [])

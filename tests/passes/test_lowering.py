@@ -71,7 +71,7 @@ def test_a_product_takes_the_authors_cube_tiles_and_leaves_by_the_fixpipe():
     )
     assert buffers(text, "acc") == ["64x48xf32"]
     assert sorted(buffers(text, "mat")) == ["128x128xf16", "96x128xf16"]  # Two copies of each.
-    assert buffers(text, "left") == ["64x32xf16"]
+    assert buffers(text, "left") == ["128x32xf16"]
     assert not buffers(text, "vec")
 
 
@@ -179,6 +179,14 @@ def test_a_cast_that_the_chip_lacks_becomes_a_chain(source, target, steps):
         """
     text = lowered(f"%x: global<8x32x{source}>, %y: global<8x32x{target}>", body)
     assert re.findall(r"cast .*dtype = (\w+)", text)[-len(steps) :] == steps
+
+
+@pytest.mark.parametrize("source", ["bf16", "f32", "i32", "i16"])
+@pytest.mark.parametrize("target", ["i8", "u8"])
+def test_a_cast_to_a_byte_wraps_on_the_vector_unit(source, target):
+    body = f"%large = mul %x, 61:{source}\ncast %large into %y [dtype = {target}]"
+    text = lowered(f"%x: global<8x32x{source}>, %y: global<8x32x{target}>", body, least=-7)
+    assert _core.parse_kernel(text, "final.tw").emit_cpp("a3")[3] == []
 
 
 def test_authored_addresses_and_dtypes_stay_and_temporaries_fit_beside_them():
@@ -331,8 +339,8 @@ def test_a_full_memory_shows_what_is_live_and_a_tile_that_fits():
     assert "they need 786432 bytes, which is 589824 more than a3 has" in message
     assert re.search(r"test.tw:8:\d+: note: `second` takes 262144 bytes: 256x256 f32", message)
     assert "spent" not in message
-    assert "tiles of 64x256 in place of 256x256 would fit" in message
-    lowered(parameters, too_large(64))
+    assert "tiles of 32x256 in place of 256x256 would fit" in message
+    lowered(parameters, too_large(32))
 
 
 def test_a_tile_with_no_bound_on_its_size_is_refused():

@@ -163,8 +163,9 @@ def test_every_pass_keeps_the_values(seed):
     initial = random.integers(MODULUS, size=(3, SIDE, SIDE)).astype(np.float32)
     expected = run(kernel, initial)
 
-    stages = {}
-    kernel.lower(["a3", "a5"][seed % 2], lambda name, text: stages.setdefault(text, name))
+    stages, chip = {}, ["a3", "a5"][seed % 2]
+    kernel.lower(chip, lambda name, text: stages.setdefault(text, name))
     for text, name in stages.items():
         np.testing.assert_array_equal(run(_core.parse_kernel(text, name), initial), expected, f"after {name}")
     np.testing.assert_array_equal(run(kernel, initial, poison=True), expected, "with fresh memory poisoned")
+    assert "TSTORE" in kernel.emit_cpp(chip)[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tilewright._core import dtype_kind
 from tilewright._dialects.pl import views
 from tilewright._dialects.pl.context import require_core
 from tilewright._dialects.pl.values import Tensor, as_tensor, compute
@@ -70,6 +71,14 @@ def tile_matmul_acc(acc: Tensor, lhs: Tensor, rhs: Tensor, init_cond: Any = None
 
 
 def matmul_bias(lhs: Tensor, rhs: Tensor, bias: Tensor) -> Tensor:
+    dtype = "f32" if dtype_kind(as_tensor(lhs).ir_type.dtype) == "float" else "i32"
+    table = as_tensor(bias).ir_type
+    if (table.space, table.dtype) == ("bias", dtype) and lhs.rank == as_tensor(rhs).rank == 2:
+        # Nothing reads the bias table but the cube, which starts its sums from it.
+        sums = views.allocate([lhs.shape[0], rhs.shape[1]], dtype, "acc", is_tile=True)
+        sums = sums.viewed("set_valid", lhs.valid_shape[0], rhs.valid_shape[1])
+        emit("copy", bias, into=sums)
+        return matmul_acc(sums, lhs, rhs)
     product = matmul(lhs, rhs)
     emit("add", product, compute("cast", bias, dtype=product.ir_type.dtype), into=product)
     return product
