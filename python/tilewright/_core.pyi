@@ -248,6 +248,21 @@ class Executable:
         rank: Rank | None = None,
     ) -> None: ...
 
+class Chip:
+    """Facts about "a2", "a3" or "a5"."""
+
+    def __init__(self, name: str) -> None: ...
+    @property
+    def name(self) -> str: ...
+    def capacity_bytes(self, space: str) -> int: ...
+    def casts(self, source: str, target: str) -> bool:
+        """Whether one vector instruction converts between these dtypes."""
+
+class CheckedWorld:
+    """What one rank keeps between its checked launches, to find races with the others."""
+
+    def __init__(self, rank: Rank) -> None: ...
+
 class Observed:
     """A kernel with the flags that its dialect adds, ready to be checked or shuffled on the calling thread."""
 
@@ -258,13 +273,12 @@ class Observed:
         poison: bool,
         print: Callable[[str], object],
         rank: Rank | None,
+        world: CheckedWorld | None,
         report: Callable[[Any, Any], object],
-        undefined: Sequence[int],
-        scratch: Sequence[int],
-        keeps_scratch: bool,
+        contract: object,
         finds_nan: bool,
     ) -> None:
-        """Runs it, and then calls `report` with the severity and a `KernelError` for each finding."""
+        """Runs it under a `_runtime.Contract`, then gives `report` each finding's severity and `KernelError`."""
 
     def shuffle(
         self,

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from tilewright import _core, _lowering, _settings
 from tilewright._check import sessions
+from tilewright._check.objections import Objection
 from tilewright._device import capture
 from tilewright._errors import KernelError
 from tilewright._notice import notice
@@ -106,6 +107,12 @@ class Contract:
     """Whether buffers must stay below the scratch that PTO-ISA keeps in UB."""
     has_authored_tiles: bool = False
     """Whether the author chose each tile but not its address, so that lowering's count of live bytes is theirs."""
+    guards_scalar_loads: bool = False
+    """Whether the C++ compiler may order a scalar load after the vector operation that wrote its buffer."""
+    dialect: Literal["ir", "tilelang", "pl", "tensor"] = "ir"
+    """In which fixes are spelled, unless the kernel is from a `.pto` file."""
+    objections: Iterable[Objection] = ()
+    """What the front end found that the vendor's compiler would not take."""
 
 
 class Program:
@@ -180,22 +187,15 @@ class Program:
             self._observed[key].shuffle(arguments, settings.poison, _write, rank, settings.shuffle or 0)
             return
         contract = self._contract
+        for severity, objection in contract.objections:
+            sessions.report(severity, objection)
         refusal = self.lowered(chip) if contract.has_authored_tiles else None
         if isinstance(refusal, KernelError) and refusal._kind == "overflow":
             sessions.report("error", refusal)
-        # A peer may be the one that fills an output.
-        undefined = contract.undefined if rank is None else ()
         try:
+            world = None if rank is None else sessions.world_of(rank)
             self._observed[key].check(
-                arguments,
-                settings.poison,
-                _write,
-                rank,
-                sessions.report,
-                undefined,
-                contract.scratch,
-                contract.keeps_scratch,
-                settings.nan,
+                arguments, settings.poison, _write, rank, world, sessions.report, contract, settings.nan
             )
         except KernelError as error:
             error._is_reported = True

@@ -72,7 +72,7 @@ int64_t wait(Rank& self, int64_t offset, int64_t value, std::string_view until, 
 void bind_ranks(nb::module_& module) {
   module.def("require_ucx", require_ucx);
   module.def("check_seat", check_seat, "rank"_a, "ranks"_a, "heap_bytes"_a);
-  nb::class_<Rank>(module, "Rank")
+  nb::class_<Rank>(module, "Rank", nb::is_weak_referenceable())
       .def_static("join", join, "key"_a, "rank"_a, "ranks"_a, "heap_bytes"_a, "patience"_a, "ranks_here"_a = nb::none(),
                   Unlocked())
       .def_static("create", Rank::create, "ranks"_a, "heap_bytes"_a)

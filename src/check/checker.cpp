@@ -6,6 +6,7 @@
 #include "check/chip_rules.h"
 #include "check/definedness.h"
 #include "check/hazards.h"
+#include "check/heap_recorder.h"
 #include "check/runs.h"
 #include "ir/aliasing.h"
 #include "vm/frame.h"
@@ -51,12 +52,16 @@ class Launch final : public Checker {
         chip_(chip),
         options_(std::move(options)),
         findings_(findings),
-        ordering_(chip, findings),
-        hazards_(kernel, chip, ordering_, findings),
+        ordering_(chip, options_.rank != nullptr ? options_.rank->index() : 0, findings),
+        hazards_({kernel, chip, options_.dialect}, options_.guards_scalar_loads, ordering_, findings),
         definedness_(findings) {}
 
   void launch(std::span<const vm::View* const> parameters) override {
     judge_addresses(kernel_, chip_, options_.keeps_scratch, findings_);
+    if (options_.dialect == Dialect::TileLang) judge_fractals(kernel_, chip_, findings_);
+    if (options_.dialect == Dialect::Pl) judge_stores(kernel_, findings_);
+    if (options_.rank != nullptr && !options_.rank->spans_hosts())
+      heap_.emplace(*options_.rank, *options_.world, ordering_);
     std::vector<size_t> by_address;
     for (size_t position = 0; position < parameters.size(); ++position) {
       parameters_.push_back(parameters[position] != nullptr ? *parameters[position] : vm::View());
@@ -74,7 +79,9 @@ class Launch final : public Checker {
         const vm::Buffer* buffer = parameters_[*first].buffer;
         bytes = std::max(bytes, buffer->begin - begin + buffer->bytes);
         memory->is_written |= written[*first];
-        is_undefined &= contains(options_.undefined, *first);
+        // A peer may be the one that fills a window.
+        is_undefined &= contains(options_.undefined, *first) &&
+                        (options_.rank == nullptr || !options_.rank->offset_of(buffer->begin, 1));
         memories_[buffer] = memory;
         ++first;
       } while (first != by_address.end() && parameters_[*first].data < begin + bytes);
@@ -92,19 +99,25 @@ class Launch final : public Checker {
       if (view.buffer == nullptr || contains(options_.scratch, position)) continue;
       const Value* parameter = kernel_.body.arguments[position];
       const Location& where = writers.contains(parameter) ? writers[parameter]->location : kernel_.location;
-      definedness_.judge_output(*parameter, view, *memories_[view.buffer], where);
+      definedness_.judge_output(*parameter, view, *memories_[view.buffer], where, options_.rank != nullptr);
     }
   }
 
   void fail(const Diagnostic& failure) override {
     if (failure.defect == Defect::None) return;
     Diagnostic found = failure;
-    for (const auto& [core, wait] : waiting_) {
-      if (failure.defect != Defect::Deadlock || wait->location != failure.location) continue;
-      note_sets_for(*wait, found);
-      break;
-    }
+    const Op* wait = nullptr;
+    walk(kernel_.body, [&](const Op& op) {
+      if (failure.defect == Defect::Deadlock && is_wait(op) && op.location == failure.location) wait = &op;
+    });
+    if (wait != nullptr) note_sets_for(*wait, found);
     findings_.add(failure.defect, Severity::Error, failure.location.file.data(), &kernel_, [&] { return found; });
+  }
+
+  void conclude() override {
+    if (!heap_) return;
+    heap_->end();
+    options_.world->judge(kernel_, options_.dialect, findings_);
   }
 
   void start(const vm::Step& step) override { ordering_.start(step); }
@@ -112,14 +125,20 @@ class Launch final : public Checker {
   void iterate(const vm::Step& step) override { ordering_.iterate(step); }
 
   void enter(const vm::Step& step) override {
-    if (is_wait(step.op)) waiting_[step.core.serial] = &step.op;
     is_submitted_ |= step.op.kind() == OpKind::Submission;
     ordering_.enter(step);
+    if (!heap_) return;
+    heap_->settle();
+    if (step.op.kind() != OpKind::Notify) return;
+    ordering_.begin(step);
+    heap_->notify(step);
   }
 
   void leave(const vm::Step& step) override {
-    if (is_wait(step.op)) waiting_.erase(step.core.serial);
     ordering_.leave(step);
+    if (!heap_ || step.op.kind() != OpKind::Await) return;
+    ordering_.begin(step);
+    heap_->await(step);
   }
 
   void allocate(const vm::Step& /*step*/, const vm::View& view) override {
@@ -131,18 +150,22 @@ class Launch final : public Checker {
 
   bool intercept(const vm::Step& step, const vm::Work& work) override {
     if (step.op.kind() == OpKind::Print || step.op.kind() == OpKind::Assert) return false;
-    const bool authored = is_authored(step);
+    const Facts& facts = facts_at(step);
     Memories memories;
     const auto note = [&](uint32_t operand, const vm::View* view) {
       if (view == nullptr) return;
       const Memory& memory = *(memories.by_operand[operand] = &memory_of(step, *view));
-      if (memory.owner != 0 && view_at(step.op, operand)->type.space == Space::Vec && authored) {
-        judge_alignment(step, operand, *view, view->data - memory.begin, chip_, findings_);
+      if (memory.owner == 0 || !facts.is_authored) return;
+      const int64_t address = view->data - memory.begin;
+      judge_extent(step.op, operand, facts.placements[operand], *view, address, chip_, findings_);
+      if (view_at(step.op, operand)->type.space == Space::Vec) {
+        judge_alignment(step, operand, *view, address, chip_, findings_);
       }
     };
     for (uint32_t operand = 0; operand < work.reads.size(); ++operand) note(operand, work.reads[operand]);
     note(kWritten, work.written);
-    hazards_.touch(step, work, memories);
+    hazards_.touch(step, facts, work, memories);
+    if (heap_) heap_->touch(step, work);
     const bool is_defined = definedness_.touch(step, work, memories);
     worst_read_ = Worst::NaN;
     if (options_.finds_nan && is_defined && work.tile_op != nullptr) {
@@ -170,8 +193,11 @@ class Launch final : public Checker {
   static bool is_wait(const Op& op) { return op.kind() == OpKind::WaitFlag || op.kind() == OpKind::WaitCrossFlag; }
 
   Memory& memory_at(const vm::Buffer* buffer) {
+    auto& recent = recent_[reinterpret_cast<uintptr_t>(buffer) / sizeof(vm::Buffer) % recent_.size()];
+    if (recent.first == buffer) return *recent.second;
     std::shared_ptr<Memory>& memory = memories_[buffer];
     if (!memory) memory = std::make_shared<Memory>();
+    recent = {buffer, memory.get()};
     return *memory;
   }
 
@@ -188,17 +214,14 @@ class Launch final : public Checker {
     return memory;
   }
 
-  /// Whether the author chose an op's dtypes and tiles. The first time that such an op runs, those are judged.
-  bool is_authored(const vm::Step& step) {
-    if (authored_.size() <= step.site) authored_.resize(step.site + 1);
-    std::optional<bool>& authored = authored_[step.site];
-    if (authored) return *authored;
-    authored = is_submitted_ && step.core.task != 0;
-    for (const Op* outer = step.op.parent->parent; outer != nullptr; outer = outer->parent->parent) {
-      if (outer->kind() == OpKind::Cores) authored = outer->choice<Origin>("origin") == Origin::Authored;
-    }
-    if (*authored && step.op.info->has(kComputes)) judge_support(step.op, chip_, findings_);
-    return *authored;
+  /// The first time that an op runs, its dtypes are judged.
+  const Facts& facts_at(const vm::Step& step) {
+    if (facts_.size() <= step.site) facts_.resize(step.site + 1);
+    std::optional<Facts>& facts = facts_[step.site];
+    if (facts) return *facts;
+    facts = facts_of(step.op, is_submitted_ && step.core.task != 0);
+    if (facts->is_authored && step.op.info->has(kComputes)) judge_support(step.op, chip_, findings_);
+    return *facts;
   }
 
   void note_sets_for(const Op& wait, Diagnostic& found) const {
@@ -218,10 +241,11 @@ class Launch final : public Checker {
   Ordering ordering_;
   Hazards hazards_;
   Definedness definedness_;
+  std::optional<HeapRecorder> heap_;
   std::vector<vm::View> parameters_;
   std::unordered_map<const vm::Buffer*, std::shared_ptr<Memory>> memories_;
-  std::vector<std::optional<bool>> authored_;  ///< By site.
-  std::map<uint32_t, const Op*> waiting_;
+  std::array<std::pair<const vm::Buffer*, Memory*>, 16> recent_{};  ///< A cache of that, by a hash.
+  std::vector<std::optional<Facts>> facts_;                         ///< By site.
   bool is_submitted_ = false;
   Worst worst_read_ = Worst::NaN;
 };

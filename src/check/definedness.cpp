@@ -144,7 +144,8 @@ bool Definedness::touch(const vm::Step& step, const vm::Work& work, const Memori
   return scalar == Content::kDefined;
 }
 
-void Definedness::judge_output(const Value& parameter, const Tile& tile, const Memory& memory, const Location& where) {
+void Definedness::judge_output(const Value& parameter, const Tile& tile, const Memory& memory, const Location& where,
+                               bool has_peers) {
   const int64_t size = bytes_of(tile.dtype);
   int64_t unwritten_bytes = 0;
   int64_t first_unwritten = 0;
@@ -172,14 +173,16 @@ void Definedness::judge_output(const Value& parameter, const Tile& tile, const M
   if (unwritten_bytes == 0) return;
   const int64_t elements = vm::product(vm::valid_of(tile));
   const bool is_untouched = unwritten_bytes == elements * size;
-  findings_.add(Defect::UnwrittenOutput, is_untouched ? Severity::Error : Severity::Warning, &parameter, nullptr, [&] {
-    return Diagnostic{
-        where,
-        is_untouched ? concat("nothing writes the output ", name_of(&parameter))
-                     : concat((unwritten_bytes + size - 1) / size, " of the ", elements, " elements of the output ",
-                              name_of(&parameter), " are never written, first element ", first_unwritten),
-        "on the chip they hold stale data: write them, or pass a tensor that holds their values"};
-  });
+  findings_.add(
+      Defect::UnwrittenOutput, is_untouched && !has_peers ? Severity::Error : Severity::Warning, &parameter, nullptr,
+      [&] {
+        return Diagnostic{
+            where,
+            is_untouched ? concat("nothing writes the output ", name_of(&parameter))
+                         : concat((unwritten_bytes + size - 1) / size, " of the ", elements, " elements of the output ",
+                                  name_of(&parameter), " are never written, first element ", first_unwritten),
+            "on the chip they hold stale data: write them, or pass a tensor that holds their values"};
+      });
 }
 
 }  // namespace tilewright::check

@@ -18,8 +18,10 @@ class Definedness {
 
   /// Before an op's work. Gives whether all that it reads is defined.
   bool touch(const vm::Step& step, const vm::Work& work, const Memories& memories);
-  /// When the launch has ended. `where` is where an output that nothing wrote is reported.
-  void judge_output(const Value& parameter, const Tile& tile, const Memory& memory, const Location& where);
+  /// When the launch has ended. `where` is where an output that nothing wrote is reported. One of several
+  /// ranks may rightly leave its output alone, as in a reduction to a root.
+  void judge_output(const Value& parameter, const Tile& tile, const Memory& memory, const Location& where,
+                    bool has_peers);
 
  private:
   using Source = Content::Source;

@@ -13,13 +13,13 @@ namespace {
 constexpr int64_t kCacheLineBytes = 64;
 /// Past this many unordered readers of the same bytes, those in the middle are forgotten.
 constexpr size_t kMaxReaders = 8;
-/// A larger transfer is data, and no signal.
-constexpr int64_t kMaxSignalElements = 1024;
+
+const Value* buffer_of(const Use& use) { return root_of(view_at(*use.op, use.operand)); }
 
 /// Which buffers the vendor's planner overlaps is its own choice, so only the author's overlaps are judged.
 bool overlap_by_our_choice(const Use& first, const Use& second) {
-  const Value* one = root_of(view_at(*first.op, first.operand));
-  const Value* other = root_of(view_at(*second.op, second.operand));
+  const Value* one = buffer_of(first);
+  const Value* other = buffer_of(second);
   const auto is_planned = [](const Value* root) {
     return made_by(root, OpKind::Alloc) && root->producer->choice<Origin>("origin") == Origin::Dialect;
   };
@@ -30,35 +30,38 @@ std::string_view verb_of(Mode mode) {
   return mode == Mode::Read ? "reads" : mode == Mode::Write ? "writes" : "adds to";
 }
 
-bool is_signal_sized(const vm::View& view) { return vm::product(vm::valid_of(view)) <= kMaxSignalElements; }
-
 }  // namespace
 
-Hazards::Hazards(const Kernel& kernel, const Chip& chip, Ordering& ordering, Findings& findings)
-    : chip_(chip), ordering_(ordering), findings_(findings), polls_(polls(kernel)) {
-  walk(kernel.body, [&](const Op& op) {
+Hazards::Hazards(const Spelling& spelling, bool guards_scalar_loads, Ordering& ordering, Findings& findings)
+    : spelling_(spelling),
+      ordering_(ordering),
+      findings_(findings),
+      guards_scalar_loads_(guards_scalar_loads),
+      polls_(polls(spelling.kernel)) {
+  walk(spelling.kernel.body, [&](const Op& op) {
     is_concurrent_ |= op.info->has(kForks) || op.kind() == OpKind::Submission ||
                       (op.kind() == OpKind::For && op.choice<LoopKind>("kind") == LoopKind::Parallel);
   });
 }
 
-bool Hazards::follows(const vm::Step& step, const Memory& memory, const vm::View& view) const {
+bool Hazards::follows(const vm::Step& step, const Facts& facts, const Memory& memory, const vm::View& view) const {
   if (view.buffer->global) return is_concurrent_ && memory.is_written;
-  return memory.owner != 0 && ordering_.is_explicit() && (step.pipe != Pipe::S || !is_only_modelled(step.op));
+  return memory.owner != 0 && !facts.is_synchronised && ordering_.is_explicit() &&
+         (step.pipe != Pipe::S || !facts.is_only_modelled);
 }
 
-void Hazards::touch(const vm::Step& step, const vm::Work& work, const Memories& memories) {
+void Hazards::touch(const vm::Step& step, const Facts& facts, const vm::Work& work, const Memories& memories) {
   const Event now = ordering_.begin(step);
   const bool in_orchestration = step.core.serial == 0 && step.core.task == 0;
   for (uint32_t operand = 0; operand <= kWritten; ++operand) {
     if (memories.by_operand[operand] == nullptr) continue;
     Memory& memory = memories[operand];
     const vm::View& view = *view_at(work, operand);
-    if (!follows(step, memory, view)) continue;
+    if (!follows(step, facts, memory, view)) continue;
     const Mode written = step.op.kind() == OpKind::AtomicAdd ? Mode::Atomic : Mode::Write;
     const Use use{now, &step.op, static_cast<uint8_t>(operand), operand == kWritten ? written : Mode::Read};
     const bool may_signal = polls_ && memory.is_global && is_signal_sized(view);
-    const bool is_poll = may_signal && use.mode == Mode::Read && may_poll(step.op);
+    const bool is_poll = may_signal && use.mode == Mode::Read && facts.may_poll;
     for_each_touched(step.op, work, operand, [&](const std::byte* first, int64_t bytes) {
       const int64_t offset = first - memory.begin;
       memory.history.update(offset, offset + bytes, [&](History& history, int64_t begin, int64_t end) {
@@ -68,7 +71,7 @@ void Hazards::touch(const vm::Step& step, const vm::Work& work, const Memories& 
       });
     });
     if (may_signal && use.mode != Mode::Read) releases_[now.tick] = ordering_.release();
-    if (memory.is_global && step.op.kind() == OpKind::Store && !in_orchestration && !is_only_modelled(step.op)) {
+    if (memory.is_global && step.op.kind() == OpKind::Store && !in_orchestration && !facts.is_only_modelled) {
       store_scalar(memory, use, view.data - memory.begin);
     }
   }
@@ -117,6 +120,7 @@ void Hazards::remember(History& history, const Use& use) {
 
 void Hazards::write(History& history, Conflict here) {
   here.was_read = !history.since.empty();
+  here.is_first_write = history.write.event.tick == 0;
   const Gap after_write = gap_between(history.write, here);
   const bool may_repeat = after_write >= Gap::Cores;
   const size_t doubts = doubtful_.size();
@@ -159,14 +163,14 @@ void Hazards::store_scalar(Memory& memory, const Use& use, int64_t offset) {
   if (conflict.gap != Gap::Cores && conflict.gap != Gap::Tasks) return;
   // Cores that run the same stores write the same bytes, which is judged byte by byte.
   if (!doubtful_.empty()) return;
-  findings_.add(Defect::Race, Severity::Error, use.op, &chip_, [&] {
+  findings_.add(Defect::Race, Severity::Error, use.op, &spelling_, [&] {
     return describe(conflict, "in one cache line, and each writes back all of the line",
                     concat("give each core whole lines of ", kCacheLineBytes, " bytes, or store a tile"));
   });
 }
 
 Diagnostic Hazards::describe(const Conflict& conflict, std::string_view reason, std::string hint) const {
-  const auto& [earlier, later, gap, memory, begin, end, was_read] = conflict;
+  const auto& [earlier, later, gap, memory, begin, end, was_read, is_first_write] = conflict;
   const Value* view = view_at(*later.op, later.operand);
   const Value* root = root_of(view);
   const int64_t base = memory->owner != 0 && made_by(root, OpKind::Alloc) ? root->producer->integer("address") : 0;
@@ -187,7 +191,7 @@ Diagnostic Hazards::describe(const Conflict& conflict, std::string_view reason, 
             concat(other, ' ', verb_of(earlier.mode), ' ', name_of(view_at(*earlier.op, earlier.operand)), " here")}}};
 }
 
-void Hazards::report(const Conflict& conflict) {
+void Hazards::report(Conflict conflict) {
   if (conflict.gap == Gap::Pipes || conflict.gap == Gap::SamePipe) return report_in_core(conflict);
   // The runtime still orders iterations that read each other's results, so only a blind overwrite is lost.
   const bool overwrites =
@@ -195,6 +199,11 @@ void Hazards::report(const Conflict& conflict) {
   const bool outruns = conflict.gap == Gap::Cores && conflict.earlier.mode == Mode::Read && ordering_.relies_on_pace();
   const Severity severity =
       outruns || (conflict.gap == Gap::Iterations && !overwrites) ? Severity::Warning : Severity::Error;
+  const uint32_t other_core = conflict.earlier.event.core;
+  // A core that read bytes before anything wrote them was meant to wait for this write.
+  if (conflict.gap == Gap::Cores && conflict.is_first_write && conflict.earlier.mode == Mode::Read && !outruns) {
+    std::swap(conflict.earlier, conflict.later);
+  }
   findings_.add(Defect::Race, severity, conflict.later.op, conflict.earlier.op, [&] {
     if (conflict.gap == Gap::Iterations) {
       return describe(conflict, "although the loop is declared parallel",
@@ -205,15 +214,15 @@ void Hazards::report(const Conflict& conflict) {
                       "this is right only while the reader keeps up; signal back with a cross-core flag of your own");
     }
     if (conflict.gap == Gap::Cores) {
-      return describe(
-          conflict, "and nothing orders the two cores",
-          concat("give each core bytes of its own, or set a cross-core flag on the ",
-                 name_of(conflict.earlier.event.pipe), " pipe after the one and wait for it before the other"));
+      return describe(conflict, "and nothing orders the two cores",
+                      spelling_.how_to_order_cores(ordering_.kinship_of(other_core), conflict.earlier.event.pipe,
+                                                   *conflict.earlier.op, *conflict.later.op));
     }
     const bool after_read = conflict.earlier.mode == Mode::Read && !ordering_.is_manual(conflict.earlier.event);
-    return describe(conflict, "and no edge orders the two tasks",
-                    after_read ? "the runtime does not make a writer wait for readers: list the reading task in `deps=`"
-                               : "no edge is inferred here: list the earlier task in `deps=`");
+    return describe(
+        conflict, "and no edge orders the two tasks",
+        (after_read ? "the runtime does not make a writer wait for readers: " : "no edge is inferred here: ") +
+            spelling_.how_to_order_tasks(*conflict.earlier.op, *conflict.later.op));
   });
 }
 
@@ -221,20 +230,23 @@ void Hazards::report_in_core(const Conflict& conflict) {
   const Pipe source = conflict.earlier.event.pipe;
   const Pipe target = conflict.later.event.pipe;
   if (conflict.gap == Gap::SamePipe) {
-    if (source != Pipe::V || chip_.is_a5) return;
+    if (source != Pipe::V || spelling_.chip.is_a5 || std::exchange(has_noted_vector_ops_, true)) return;
     return findings_.add(Defect::MissingSync, Severity::Note, nullptr, nullptr, [&] {
-      return describe(conflict, "with no barrier between them; only the first such pair of a kernel is shown",
-                      "add T.pipe_barrier(\"v\") between vector operations that depend on each other");
+      return describe(
+          conflict, "with no barrier between them; only the first such pair of a kernel is shown",
+          concat("add ", spelling_.barrier(Pipe::V), " between vector operations that depend on each other"));
     });
   }
   if (!conflict.memory->is_global && overlap_by_our_choice(conflict.earlier, conflict.later)) return;
+  const bool may_be_guarded = guards_scalar_loads_ && source == Pipe::V && conflict.later.op->kind() == OpKind::Load &&
+                              buffer_of(conflict.earlier) == buffer_of(conflict.later);
   // A scalar store is done, in practice, by the time that the next op is issued.
-  const Severity severity = source == Pipe::S ? Severity::Warning : Severity::Error;
+  const Severity severity = source == Pipe::S || may_be_guarded ? Severity::Warning : Severity::Error;
   findings_.add(Defect::MissingSync, severity, conflict.later.op, conflict.earlier.op, [&] {
-    const std::string flag = concat("(\"", name_of(source), "\", \"", name_of(target), "\", 0)");
-    return describe(conflict, "and nothing orders the two pipes",
-                    concat("add T.set_flag", flag, " after line ", conflict.earlier.op->location.line,
-                           ", and T.wait_flag", flag, " before line ", conflict.later.op->location.line));
+    return describe(conflict,
+                    may_be_guarded ? "and only the C++ compiler's own synchronisation may order the two pipes"
+                                   : "and nothing orders the two pipes",
+                    spelling_.how_to_order_pipes(source, target, *conflict.later.op));
   });
 }
 

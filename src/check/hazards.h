@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "check/facts.h"
 #include "check/findings.h"
 #include "check/memory.h"
 #include "check/ordering.h"
@@ -13,10 +14,10 @@ namespace tilewright::check {
 /// Finds uses of the same bytes that nothing orders: `missing-sync` within a core, and `race` beyond it.
 class Hazards {
  public:
-  Hazards(const Kernel& kernel, const Chip& chip, Ordering& ordering, Findings& findings);
+  Hazards(const Spelling& spelling, bool guards_scalar_loads, Ordering& ordering, Findings& findings);
 
   /// Before an op's work, and after it has written.
-  void touch(const vm::Step& step, const vm::Work& work, const Memories& memories);
+  void touch(const vm::Step& step, const Facts& facts, const vm::Work& work, const Memories& memories);
   void wrote();
 
  private:
@@ -28,23 +29,27 @@ class Hazards {
     int64_t begin;
     int64_t end;
     bool was_read;  ///< Between two writes.
+    bool is_first_write;
   };
 
-  [[nodiscard]] bool follows(const vm::Step& step, const Memory& memory, const vm::View& view) const;
+  [[nodiscard]] bool follows(const vm::Step& step, const Facts& facts, const Memory& memory,
+                             const vm::View& view) const;
   void read(History& history, Conflict here, bool polls);
   void write(History& history, Conflict here);
   void remember(History& history, const Use& use);
   void store_scalar(Memory& memory, const Use& use, int64_t offset);
   Gap gap_between(const Use& earlier, const Conflict& here);
-  void report(const Conflict& conflict);
+  void report(Conflict conflict);
   void report_in_core(const Conflict& conflict);
   [[nodiscard]] Diagnostic describe(const Conflict& conflict, std::string_view reason, std::string hint) const;
 
-  const Chip& chip_;
+  Spelling spelling_;
   Ordering& ordering_;
   Findings& findings_;
+  bool guards_scalar_loads_;
   bool polls_;
   bool is_concurrent_ = false;
+  bool has_noted_vector_ops_ = false;
   std::unordered_map<Tick, Knowledge> releases_;
   /// Conflicts of the present write that do no harm if it changes nothing, and the bytes before it.
   std::vector<Conflict> doubtful_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/runs.h"
 #include "passes/structure.h"
 
 namespace tilewright::check {
@@ -35,7 +36,7 @@ Tick Knowledge::of(uint32_t core, Pipe pipe) const {
   return std::max(found != cores.end() ? found->second[index_of(pipe)] : 0, common ? common->of(core, pipe) : 0);
 }
 
-Ordering::Ordering(const Chip& chip, Findings& findings) : chip_(chip), findings_(findings) {}
+Ordering::Ordering(const Chip& chip, int rank, Findings& findings) : chip_(chip), rank_(rank), findings_(findings) {}
 
 void Ordering::start(const vm::Step& step) {
   const vm::Identity& who = step.core;
@@ -44,7 +45,7 @@ void Ordering::start(const vm::Step& step) {
   const bool is_block = step.op.kind() == OpKind::Blocks;
   lineage_.push_back({who.parent, parent.fork, is_block ? static_cast<int32_t>(who.block) : above.block,
                       static_cast<uint8_t>(above.depth + 1), who.kind, static_cast<uint8_t>(who.lane)});
-  running_[who.serial] = {.is_explicit = !is_block && step.op.choice<Sync>("sync") == Sync::Explicit,
+  running_[who.serial] = {.is_explicit = !is_block && step.op.choice<Sync>("sync") != Sync::Implied,
                           .others = parent.others};
 }
 
@@ -144,8 +145,9 @@ void Ordering::set_flag(const vm::Step& step, Running& core) {
 
 // An operation's own handshake is awaited at once, so it is the latest set. Any other wait takes the earliest.
 void Ordering::wait_flag(const vm::Step& step, Running& core) {
-  const size_t source = index_of(pipes_of(step).source);
-  const size_t target = index_of(pipes_of(step).target);
+  const Pipes pipes = pipes_of(step);
+  const size_t source = index_of(pipes.source);
+  const size_t target = index_of(pipes.target);
   const int64_t id = step.scalar(step.op.operands[0]).bits;
   const auto matches = [&](const Flag& flag) {
     return flag.source == source && flag.target == target && flag.id == id;
@@ -172,8 +174,14 @@ void Ordering::set_cross_flag(const vm::Step& step, const Running& core) {
   });
 }
 
+void Ordering::notify(const vm::Step& step, Running& core) {
+  hold(core, Pipe::All, completed_by(core, Pipe::All));
+  if (step.scalar(step.op.operands[1]).bits != rank_) return;
+  notified_[signal_cell(step)].join(signal_of(core, step.core.serial, Pipe::All));
+}
+
 void Ordering::enter(const vm::Step& step) {
-  Running& core = running_[step.core.serial];
+  Running& core = switch_to(step);
   switch (step.op.kind()) {
     case OpKind::Barrier: {
       const Pipe pipe = pipes_of(step).source;
@@ -182,7 +190,7 @@ void Ordering::enter(const vm::Step& step) {
     case OpKind::SyncAll:
       return exchange_.arrive(step, signal_of(core, step.core.serial, Pipe::All));
     case OpKind::Notify:
-      return hold(core, Pipe::All, completed_by(core, Pipe::All));
+      return notify(step, core);
     case OpKind::Blocks:
     case OpKind::Cores:
       core.fork = ++forks_;
@@ -207,7 +215,7 @@ void Ordering::iterate(const vm::Step& step) {
 }
 
 void Ordering::leave(const vm::Step& step) {
-  Running& core = running_[step.core.serial];
+  Running& core = switch_to(step);
   switch (step.op.kind()) {
     case OpKind::SetFlag:
       return set_flag(step, core);
@@ -224,6 +232,11 @@ void Ordering::leave(const vm::Step& step) {
       }
       return learn(core, step.core.serial, *signal);
     }
+    case OpKind::Await:
+      if (const auto sent = notified_.find(signal_cell(step)); sent != notified_.end()) {
+        learn(core, step.core.serial, sent->second);
+      }
+      return;
     case OpKind::SyncAll:
       if (const auto met = exchange_.depart(step)) {
         // Once, for all its cores, so that barriers do not pile up into a chain.
@@ -254,8 +267,14 @@ void Ordering::leave(const vm::Step& step) {
   }
 }
 
-Event Ordering::begin(const vm::Step& step) {
+Ordering::Running& Ordering::switch_to(const vm::Step& step) {
   if (present_ == nullptr || now_.core != step.core.serial) present_ = &running_[step.core.serial];
+  now_.core = step.core.serial;
+  return *present_;
+}
+
+Event Ordering::begin(const vm::Step& step) {
+  switch_to(step);
   return now_ = {now_.tick + 1, step.core.serial, step.pipe};
 }
 
@@ -280,6 +299,11 @@ Gap Ordering::gap_after(const Event& earlier) {
   return std::ranges::any_of(loops_, is_earlier_turn) ? Gap::Iterations : Gap::None;
 }
 
+bool Ordering::is_complete(const Event& earlier) {
+  const Gap gap = gap_after(earlier);
+  return gap == Gap::Pipes ? earlier.pipe == Pipe::S : gap != Gap::Cores && gap != Gap::Tasks;
+}
+
 // A core waits while those that it forked run, so only the descendants of one fork can be at work together.
 Gap Ordering::gap_between_cores(const Event& earlier) const {
   uint32_t theirs = earlier.core;
@@ -301,6 +325,13 @@ std::string Ordering::name_of_core(uint32_t serial) const {
   if (!core.kind) return core.block < 0 ? "the kernel" : concat("block ", core.block);
   const std::string name = core.kind == Core::Cube ? "the cube core" : concat("vector core ", int{core.lane});
   return core.block < 0 ? name : concat(name, " of block ", core.block);
+}
+
+Kinship Ordering::kinship_of(uint32_t serial) const {
+  const Lineage& theirs = lineage_[serial];
+  const Lineage& ours = lineage_[now_.core];
+  if (!theirs.kind || theirs.fork != ours.fork) return Kinship::Blocks;
+  return theirs.kind == ours.kind ? Kinship::Lanes : Kinship::CubeAndVector;
 }
 
 bool Ordering::is_manual(const Event& earlier) const {

@@ -10,6 +10,7 @@
 
 #include "check/exchange.h"
 #include "check/findings.h"
+#include "check/spelling.h"
 #include "check/task_graph.h"
 #include "ir/chip.h"
 #include "ir/pipes.h"
@@ -46,7 +47,7 @@ enum class Gap : uint8_t { None, SamePipe, Pipes, Cores, Tasks, Iterations };
 /// The order that a kernel declares: its flags, barriers, forks and task edges. It also judges the use of flags.
 class Ordering {
  public:
-  Ordering(const Chip& chip, Findings& findings);
+  Ordering(const Chip& chip, int rank, Findings& findings);
 
   void start(const vm::Step& step);
   void finish(const vm::Step& step);
@@ -57,7 +58,10 @@ class Ordering {
 
   /// Makes `step` the present op, which all that follow refer to.
   Event begin(const vm::Step& step);
+  [[nodiscard]] const Event& now() const { return now_; }
   [[nodiscard]] Gap gap_after(const Event& earlier);
+  /// Whether an event is over, in practice, when the present one begins.
+  [[nodiscard]] bool is_complete(const Event& earlier);
   /// Whether only flags and barriers order the pipes of the present core.
   [[nodiscard]] bool is_explicit() const { return present_->is_explicit; }
   /// Whether a flag of ours, which the vendor's compiler lacks and which so orders nothing here, has held a writer.
@@ -70,6 +74,8 @@ class Ordering {
 
   /// Such as "vector core 1 of block 3".
   [[nodiscard]] std::string name_of_core(uint32_t serial) const;
+  /// Of another core to the present one.
+  [[nodiscard]] Kinship kinship_of(uint32_t serial) const;
   /// Whether the task of either event is in a manual scope.
   [[nodiscard]] bool is_manual(const Event& earlier) const;
 
@@ -118,16 +124,19 @@ class Ordering {
   [[nodiscard]] Knowledge signal_of(const Running& core, uint32_t serial, Pipe pipe) const;
   static void learn(Running& core, uint32_t serial, const Knowledge& knowledge);
   static void hold(Running& core, Pipe pipe, const Ticks& known);
+  Running& switch_to(const vm::Step& step);
   Pipes pipes_of(const vm::Step& step);
   void set_flag(const vm::Step& step, Running& core);
   void wait_flag(const vm::Step& step, Running& core);
   void set_cross_flag(const vm::Step& step, const Running& core);
+  void notify(const vm::Step& step, Running& core);
   void judge_pipe(const vm::Step& step, Pipe pipe);
   void judge_id(const vm::Step& step, int64_t id, int ids);
   [[nodiscard]] Gap gap_between_cores(const Event& earlier) const;
   [[nodiscard]] const Task& task_at(Tick tick) const;
 
   const Chip& chip_;
+  int rank_;
   Findings& findings_;
   Event now_;
   Running* present_ = nullptr;
@@ -137,6 +146,7 @@ class Ordering {
   std::unordered_map<uint32_t, Running> running_;
   std::vector<std::optional<Pipes>> pipes_;  ///< By site.
   Exchange<Knowledge> exchange_;
+  std::unordered_map<const std::byte*, Knowledge> notified_;  ///< What this rank has sent to its own cells.
   TaskGraph tasks_;
   std::vector<Task> timeline_{1};
   std::vector<ParallelLoop> loops_;

@@ -17,6 +17,24 @@ inline const vm::View* view_at(const vm::Work& work, uint32_t operand) {
   return operand == kWritten ? work.written : work.reads[operand];
 }
 
+/// A larger transfer is data, and no signal.
+inline bool is_signal_sized(const Tile& tile) {
+  constexpr int64_t kMaxSignalElements = 1024;
+  return vm::product(vm::valid_of(tile)) <= kMaxSignalElements;
+}
+
+/// This rank's side of the element that a `notify` or an `await` names, or null if that is outside its window.
+inline const std::byte* signal_cell(const vm::Step& step) {
+  const vm::View& window = step.view(view_at(step.op, step.op.kind() == OpKind::Notify ? kWritten : 0));
+  const std::byte* cell = window.data;
+  for (int axis = 0; axis < window.rank; ++axis) {
+    const int64_t index = step.scalar(step.op.operands[2 + static_cast<size_t>(axis)]).bits;
+    if (index < 0 || index >= window.shape[axis]) return nullptr;
+    cell += index * stride_bytes(window, axis);
+  }
+  return cell;
+}
+
 /// Calls `visit(first byte, bytes)` for the valid box, in whichever order gives the longest runs.
 template <typename Visit>
 void for_each_run(const Tile& tile, const Visit& visit) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <random>
+#include <thread>
 
 #include "check/exchange.h"
 #include "check/stage.h"
@@ -18,6 +19,8 @@ namespace {
 constexpr int64_t kMaxHeldBytes = int64_t{128} << 20;
 constexpr int64_t kBytesPerCore = int64_t{512} << 10;
 constexpr int64_t kBytesPerJob = 2048;
+constexpr int kMaxPauses = 8;
+constexpr std::chrono::milliseconds kPause(20);
 
 /// Numbers the jobs of a launch from 1.
 using JobId = uint64_t;
@@ -88,13 +91,14 @@ class Deferred {
 
 class Shuffler final : public vm::Observer {
  public:
-  Shuffler(const Kernel& kernel, uint64_t seed) : random_(seed), polls_(polls(kernel)) {}
+  Shuffler(const Kernel& kernel, uint64_t seed, int rank)
+      : random_(seed + (static_cast<uint64_t>(rank) << 32)), polls_(polls(kernel)) {}
 
   void complete() override { run_everything(); }
 
   void start(const vm::Step& step) override {
     Pipes& core = cores_[step.core.serial];
-    core.is_explicit = step.op.kind() == OpKind::Cores && step.op.choice<Sync>("sync") == Sync::Explicit;
+    core.is_explicit = step.op.kind() == OpKind::Cores && step.op.choice<Sync>("sync") != Sync::Implied;
     core.latest.fill(issued(step.core.parent));
     held_bytes_ += step.core.kind ? kBytesPerCore : 0;
   }
@@ -169,6 +173,7 @@ class Shuffler final : public vm::Observer {
   }
 
   bool intercept(const vm::Step& step, const vm::Work& work) override {
+    if (step.op.info->has(kRemote)) maybe_pause();
     if (held_bytes_ > kMaxHeldBytes || (step.core.serial == 0 && tasks_.current() == 0)) run_everything();
     if (step.core.serial == 0 && tasks_.current() == 0) return false;
     Pipes& core = cores_[step.core.serial];
@@ -210,6 +215,13 @@ class Shuffler final : public vm::Observer {
     std::map<std::tuple<Pipe, Pipe, int64_t>, std::deque<Jobs>> flags;
     Jobs finished;  ///< The cores that it forked.
   };
+
+  /// Lets other ranks get ahead.
+  void maybe_pause() {
+    if (pauses_ == kMaxPauses || random_() % 2 == 0) return;
+    ++pauses_;
+    std::this_thread::sleep_for(kPause);
+  }
 
   /// The scalar pipe issues every op, and does all the work of a core whose pipes keep program order.
   JobId& issued(uint32_t core) { return cores_[core].latest[index_of(Pipe::S)]; }
@@ -279,6 +291,7 @@ class Shuffler final : public vm::Observer {
 
   std::mt19937_64 random_;
   bool polls_;
+  int pauses_ = 0;
   std::deque<Job> jobs_;
   JobId first_job_ = 1;  ///< All before it are done.
   int64_t held_bytes_ = 0;
@@ -291,8 +304,8 @@ class Shuffler final : public vm::Observer {
 
 }  // namespace
 
-std::unique_ptr<vm::Observer> make_shuffler(const Kernel& kernel, uint64_t seed) {
-  return std::make_unique<Shuffler>(kernel, seed);
+std::unique_ptr<vm::Observer> make_shuffler(const Kernel& kernel, uint64_t seed, int rank) {
+  return std::make_unique<Shuffler>(kernel, seed, rank);
 }
 
 }  // namespace tilewright::check

@@ -52,6 +52,7 @@ void prepare_stage(Kernel& kernel, const Chip& chip) {
   for (Op* cores : ops_of_kind(kernel.body, OpKind::Cores)) {
     if (cores->choice<Sync>("sync") == Sync::Requested) {
       order_pipes(kernel, *cores, chip);
+      cores->choose("sync", Sync::Requested);
     } else if (cores->choice<Sync>("sync") == Sync::Explicit) {
       Builder builder(kernel);
       for (Op* pad : ops_of_kind(cores->regions.back(), OpKind::Pad)) add_fill_flags(builder, *pad);

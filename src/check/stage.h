@@ -8,7 +8,7 @@ namespace tilewright::check {
 /// Brings a kernel to the stage that is checked and shuffled: what its author wrote, and what the vendor's compiler
 /// adds to that. It holds nothing of our own lowering, so no finding can rest on it.
 /// Ensures: `parallel` loops on a vector core are vector work, `requested` flags are there, and so are those around
-/// the fill of a short load.
+/// the fill of a short load. So only flags order the pipes of a core, unless its `sync` is `implied`.
 void prepare_stage(Kernel& kernel, const Chip& chip);
 
 /// Ops that the chip does not do as written: printing, a reshape's copy, and the elements of a vector loop.

@@ -21,7 +21,9 @@ void TaskGraph::enter(const vm::Step& step) {
   if (step.op.kind() == OpKind::Submission) return submit(step);
   if (step.op.kind() == OpKind::Task) return start(step);
   const vm::Buffer* buffer = step.view(step.op.operands[0]).buffer;
-  if (step.op.integer("once") != 0) {
+  if (step.op.info->name == "track") {
+    tracked_.emplace_back(step.view(step.op.operands[0]), step.op.integer("writes") != 0);
+  } else if (step.op.integer("once") != 0) {
     untracked_once_.push_back(buffer);
   } else {
     tensors_[buffer].is_untracked = true;
@@ -52,13 +54,15 @@ void TaskGraph::submit(const vm::Step& step) {
 
 // A task with no submission is no task on the chip. It passes its writers on to those who use its results.
 void TaskGraph::start(const vm::Step& step) {
-  if (submitted_.size() == 1) return;
+  if (submitted_.size() == 1) return tracked_.clear();
   current_ = std::exchange(pending_, 0);
   const Node submitted = current_;
   const Node node = submitted != 0 ? submitted : add_node(false);
   if (!nodes_[node].is_manual) {
     for (const auto& [value, writes] : arguments_of(step.op)) infer(step.view(value), writes, node);
+    for (const auto& [view, writes] : tracked_) infer(view, writes, node);
   }
+  tracked_.clear();
   untracked_once_.clear();
   frontier_ = {};
   frontier_.push(node);

@@ -19,7 +19,7 @@ class TaskGraph {
   /// Numbered from 1 in program order, so that an edge always comes from a lower number. 0 is none.
   using Node = uint32_t;
 
-  /// Before a `submission`, an `untrack` or a `task`.
+  /// Before a `submission`, a `track`, an `untrack` or a `task`.
   void enter(const vm::Step& step);
   void leave_task() { current_ = 0; }
   void forget(const vm::Buffer* buffer) { tensors_.erase(buffer); }
@@ -63,6 +63,7 @@ class TaskGraph {
   std::unordered_set<Node> already_awaited_;
   std::unordered_map<const vm::Buffer*, Tensor> tensors_;
   std::vector<const vm::Buffer*> untracked_once_;
+  std::vector<std::pair<vm::View, bool>> tracked_;
   std::unordered_map<const Op*, Arguments> arguments_;
   // The ancestors of the running task are found only as far back as a question needs.
   std::vector<Node> reached_from_;

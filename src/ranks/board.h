@@ -75,6 +75,7 @@ struct Board {
   Text<16384> verdict;
   Text<256> remedy;
   Defect defect;
+  std::atomic<int64_t> journal_end;
   std::array<Seat, kMaxRanks> seats;
 
   /// Records a verdict unless there is one, and wakes every rank.

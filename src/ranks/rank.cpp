@@ -176,11 +176,13 @@ int64_t Rank::wait(Cell cell, Condition condition, std::optional<int> writer, st
     return concat("waits for the signal at offset ", cell.offset, ' ', condition.text());
   };
   if (!ready()) waiting_.until({ready, describe, [&](int rank) { return rank == writer; }}, poll);
+  waited_at_.store(board_.journal_end, std::memory_order_relaxed);
   return actual;
 }
 
 void Rank::barrier(std::string_view purpose, const Poll& poll) {
   check_present();
+  arrived_at_.store(board_.journal_end, std::memory_order_relaxed);
   const uint64_t round = notice_.barriers + 1;
   const auto purpose_of = [&](int rank) { return board_.seats[rank].notice.purposes[round % 2].view(); };
   const auto is_late = [&](int rank) { return board_.seats[rank].notice.barriers < round; };
@@ -206,6 +208,7 @@ void Rank::barrier(std::string_view purpose, const Poll& poll) {
 }
 
 bool Rank::line_up(std::chrono::duration<double> patience, const Poll& poll) {
+  arrived_at_.store(board_.journal_end, std::memory_order_relaxed);
   const uint64_t round = notice_.barriers;
   if (notice_.launched_after.exchange(round) == round) return true;
   for (const int peer : distant_) publish(peer, {}, notice_.launched_after);
@@ -220,6 +223,14 @@ bool Rank::line_up(std::chrono::duration<double> patience, const Poll& poll) {
                   [] { return "waits for the other ranks to launch"; }},
                  poll);
   return all_set();
+}
+
+HostOrder Rank::take_host_order() {
+  const int64_t arrived_at = std::min(arrived_at_.exchange(INT64_MAX), board_.journal_end.load());
+  // Ranks that are threads of one process wait for each other only through this class.
+  const auto is_here = [&](const Seat& seat) { return seat.process == board_.seats[index_].process; };
+  const bool is_one_process = std::all_of(board_.seats.begin(), board_.seats.begin() + count(), is_here);
+  return {notice_.barriers, waited_at_, is_one_process ? waited_at_.load() : arrived_at};
 }
 
 void Rank::depart(Presence presence, std::string_view reason) {

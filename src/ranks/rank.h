@@ -16,6 +16,13 @@
 
 namespace tilewright::ranks {
 
+/// What host code has done to order a launch after those of other ranks. Times are positions in the `Journal`.
+struct HostOrder {
+  uint64_t barriers = 0;
+  int64_t waited_at = 0;   ///< When the rank's last `wait` ended.
+  int64_t arrived_at = 0;  ///< The last time at which it may have waited for a peer by some other means.
+};
+
 /// One member of a world of ranks, each with a heap of the same size. An offset names the same place in every heap.
 ///
 /// Every transfer is complete when its call returns, so the writes of one thread are seen in order. Any thread may
@@ -47,7 +54,9 @@ class Rank {
   void check_cell(Cell cell) const;
   /// All that the ranks of this host share.
   [[nodiscard]] std::span<const std::byte> shared_memory() const { return segment_->bytes(); }
+  [[nodiscard]] const std::shared_ptr<Segment>& segment() const { return segment_; }
   [[nodiscard]] bool shares_host(int64_t peer) const;
+  [[nodiscard]] bool spans_hosts() const { return !distant_.empty(); }
   /// Part of the heap of a rank on this host. It stays mapped for as long as this object lives.
   [[nodiscard]] std::span<std::byte> memory(int64_t peer, int64_t offset, int64_t bytes) const;
   /// Where a range lies in this rank's own heap, if all of it does.
@@ -69,6 +78,8 @@ class Rank {
   /// Waits until every rank has called this since the last barrier, or has gone on to the next or left. It gives
   /// false if that takes longer than `patience`. A second call before the next barrier returns at once.
   bool line_up(std::chrono::duration<double> patience, const Poll& poll);
+  /// For a launch that begins now.
+  HostOrder take_host_order();
   Waiting& waiting() { return waiting_; }
 
   /// Ends this rank's part, and serves its heap to other hosts until they are done.
@@ -103,6 +114,8 @@ class Rank {
   std::vector<int> distant_;  ///< The ranks on other hosts.
   std::unique_ptr<Fabric> fabric_;
   Poll poll_;
+  std::atomic<int64_t> waited_at_ = 0;
+  std::atomic<int64_t> arrived_at_ = INT64_MAX;  ///< At a barrier or a line-up since the last launch.
 };
 
 /// Held while adding to a rank's heap, so that adds from several ranks are all counted.

@@ -30,7 +30,7 @@ Segment::Segment(int ranks, int64_t heap_bytes) : file_(memfd_create("tilewright
   check_world(ranks, heap_bytes);
   stride_bytes_ = stride_of(heap_bytes);
   const int64_t bytes = kBoardBytes + ranks * stride_bytes_;
-  require_system(ftruncate(file(), bytes) == 0, "size the symmetric heap");
+  require_system(ftruncate(file(), bytes + kJournalBytes) == 0, "size the symmetric heap");
   map(bytes);
   board().ranks = ranks;
   board().heap_bytes = heap_bytes;
@@ -38,7 +38,7 @@ Segment::Segment(int ranks, int64_t heap_bytes) : file_(memfd_create("tilewright
 }
 
 Segment::Segment(Descriptor file) : file_(std::move(file)) {
-  map(lseek(file_.get(), 0, SEEK_END));
+  map(lseek(file_.get(), 0, SEEK_END) - kJournalBytes);
   stride_bytes_ = stride_of(board().heap_bytes);
 }
 

@@ -12,6 +12,9 @@ namespace tilewright::ranks {
 /// The most that the heaps of a world may span together.
 inline constexpr int64_t kMaxWorldBytes = int64_t{1} << 44;
 
+/// The room for a world's `Journal`, which follows the heaps in their file.
+inline constexpr int64_t kJournalBytes = int64_t{256} << 20;
+
 /// Throws `Fault` unless a world can have that many ranks, with heaps of that size.
 void check_world(int ranks, int64_t heap_bytes);
 

@@ -92,8 +92,8 @@ def values(kernel, **changes):
 @given(blocks(2))
 def test_added_flags_check_clean_and_keep_the_values(sync, body):
     kernel = program(body, sync)
-    if sync == "implied":
-        kernel.kernel.lower("a3")
+    # Lowering makes the flags explicit. Those that are only requested would be trusted.
+    kernel.kernel.lower("a3")
     with tilewright.check() as findings:
         values(kernel)
     assert findings == []

@@ -64,7 +64,8 @@ def test_findings_of_all_processes_collapse_and_outrank_the_scripts_status(comma
         "核 k.tw:10:7: note: the v pipe writes `tile` here\n"
         "   10 |       div %tile, 2.0 into %tile\n"
         "      |       ^~~~~~~~~~~~~~~~~~~~~~~~~\n"
-        'hint: add T.set_flag("v", "mte3", 0) after line 10, and T.wait_flag("v", "mte3", 0) before line 12\n\n'
+        "hint: add set_flag 0 [source = v, target = mte3] and then wait_flag 0 [source = v, target = mte3] "
+        "before line 12\n\n"
         "tilewright: checked 2 kernels: 1 error\n"
     )
     report = json.loads((tmp_path / "found.json").read_text())

@@ -3,6 +3,8 @@ import pytest
 import torch
 import torch.distributed as dist
 
+import tilewright
+
 shmem = pypto.distributed
 ROWS, COLUMNS = 4, 8
 
@@ -52,6 +54,32 @@ def test_all_reduce_in_a_loop_and_launched_again(on_ranks):
             assert torch.equal(y.cpu(), sum(data(each, rows) for each in range(3)))
 
     assert on_ranks(work, 3) == [None] * 3
+
+
+@pypto.frontend.jit
+def read_too_soon(x: pypto.Tensor(), y: pypto.Tensor(), group, size):
+    pypto.set_vec_tile_shapes(ROWS, COLUMNS)
+    me = shmem.my_symbolic_pe(group)
+    table = shmem.create_shmem_tensor(group, size, pypto.DT_FP32, [ROWS, COLUMNS])
+    shmem.shmem_put(x, [0, 0], table, (me + 1) % size)
+    y[:] = shmem.shmem_get(table, me)
+
+
+def test_check_follows_signals_between_ranks(on_ranks):
+    def work(rank):
+        arguments = data(rank).npu(), torch.zeros(ROWS, COLUMNS).npu(), name_of(dist.group.WORLD, rank), 3
+        with tilewright.check() as of_right:
+            all_reduce(*arguments)
+            all_reduce(*arguments)
+        dist.barrier()
+        with tilewright.check() as of_wrong:
+            read_too_soon(*arguments)
+        dist.barrier()
+        return of_right, {(each.kind, "shmem_wait_until" in each.hint) for each in of_wrong}
+
+    of_right, of_wrong = zip(*on_ranks(work, 3), strict=True)
+    assert of_right == ([], [], [])
+    assert set().union(*of_wrong) == {("race", True)}
 
 
 def test_views_have_signals_of_their_own_in_a_sub_group(on_ranks):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -10,12 +12,16 @@ from typing import Any
 
 from tilewright import _settings, _spool
 from tilewright._check.findings import Finding, Severity, finding_from, in_order, is_suppressed
+from tilewright._core import CheckedWorld, Rank
 from tilewright._errors import KernelError
 
 FORMAT_VERSION = 1
 
 _open: list[list[Finding]] = []
 _streamed: set[Finding] = set()
+_worlds: weakref.WeakKeyDictionary[Rank, CheckedWorld] = weakref.WeakKeyDictionary()
+# Ranks may be threads.
+_reporting = threading.Lock()
 
 
 @contextmanager
@@ -42,8 +48,9 @@ def report(severity: Severity, error: KernelError) -> None:
     finding = finding_from(error, severity)
     if is_suppressed(finding):
         return
-    for findings in _open:
-        findings[:] = in_order([*findings, finding])
+    with _reporting:
+        for findings in _open:
+            findings[:] = in_order([*findings, finding])
     if finding not in _streamed:
         _streamed.add(finding)
         _stream({"finding": asdict(finding)})
@@ -53,6 +60,12 @@ def report_failure(error: KernelError) -> None:
     """For an error that nothing caught, and that may have come before any launch, as a full buffer does."""
     if error._kind and _settings.current().check and not error._is_reported:
         report("error", error)
+
+
+def world_of(rank: Rank) -> CheckedWorld:
+    if rank not in _worlds:
+        _worlds[rank] = CheckedWorld(rank)
+    return _worlds[rank]
 
 
 def count_kernel(name: str) -> None:

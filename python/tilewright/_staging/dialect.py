@@ -38,6 +38,10 @@ class Dialect:
         """Whether a call to this plain Python function is evaluated like kernel code, and not just made."""
         return False
 
+    def call(self, callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Makes each other call that the kernel's source holds."""
+        return callee(*args, **kwargs)
+
     def assign(self, name: str, value: Any, previous: Any, annotation: ast.expr | None) -> Any:
         """What `name = value` binds. `previous` is the name's present object, if it is plainly known."""
         return value

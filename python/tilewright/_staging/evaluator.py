@@ -51,7 +51,7 @@ class Evaluator(Statements):
             callee, args = callee.__func__, [callee.__self__, *args]
         if isinstance(callee, FunctionType) and self.dialect.interprets(callee):
             return self.call(Function(callee), args, kwargs)
-        return callee(*args, **kwargs)
+        return self.dialect.call(callee, args, kwargs)
 
     def unrolled(self, iterable: Iterable[Any]) -> Iterator[Any]:
         expected = operator.length_hint(iterable)

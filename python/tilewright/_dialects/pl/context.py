@@ -98,13 +98,18 @@ def require_core() -> None:
         raise KernelError(
             "this operation runs on a core, but it is in orchestration code",
             "put it inside `with pl.at(level=pl.Level.CORE_GROUP):`, or in an InCore function",
+            kind="unsupported",
         )
     current.place = Place.CORE
 
 
 def require_orchestration(what: str) -> None:
     if in_core():
-        raise KernelError(f"`{what}` cannot be inside code that runs on a core", "move it out of the enclosing scope")
+        raise KernelError(
+            f"`{what}` cannot be inside code that runs on a core",
+            "move it out of the enclosing scope",
+            kind="unsupported",
+        )
 
 
 def not_implemented(what: str, hint: str = "see the limits in docs/dialects/pl.md") -> KernelError:

@@ -18,6 +18,7 @@ from tilewright._dialects.pl.loops import carriable
 from tilewright._dialects.pl.pipes import UntypedPop
 from tilewright._dialects.pl.printing import print_
 from tilewright._dialects.pl.values import Scalar, Tensor, is_scalar
+from tilewright._dialects.pl.vendor_rules import VendorRules
 from tilewright._staging import Dialect, builder, current_evaluator
 
 
@@ -30,13 +31,17 @@ class PlDialect(Dialect):
         {"print": print_, "min": _over_arguments(views.smaller), "max": _over_arguments(views.larger)}
     )
 
-    def __init__(self, outputs: Collection[str]) -> None:
+    def __init__(self, outputs: Collection[str], rules: VendorRules | None = None) -> None:
+        self.rules = rules or VendorRules()
         self._outputs = outputs
         # Where the entry first gives the name of an output to another tensor.
         self.rebound_outputs: dict[str, Location] = {}
 
     def scalar(self, ir: Value) -> Scalar:
         return Scalar(ir)
+
+    def call(self, callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        return self.rules.call(callee, args, kwargs)
 
     def assign(self, name: str, value: Any, previous: Any, annotation: ast.expr | None) -> Any:
         value = carriable(value)

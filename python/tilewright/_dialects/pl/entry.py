@@ -16,6 +16,7 @@ from tilewright._dialects.pl.device_memory import DeviceTensor
 from tilewright._dialects.pl.enums import BackendType, ParamDirection
 from tilewright._dialects.pl.functions import KernelFunction, Parameter
 from tilewright._dialects.pl.specialise import specialise
+from tilewright._dialects.pl.vendor_rules import VendorRules
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._errors import KernelError
 
@@ -79,13 +80,14 @@ class Entry:
             for parameter, given, key in zip(self.function.params, args, keys, strict=True)
         ]
         fp4 = {each.name for each, given in zip(self.function.params, args, strict=True) if is_torch_fp4(given)}
-        kernel = specialise(self.function, arguments, backend, fp4)
+        rules = VendorRules()
+        kernel = specialise(self.function, arguments, backend, fp4, rules)
         written = kernel.written_parameters()
         outputs = [(position, value.name) for position, value in enumerate(kernel.parameters) if written[position]]
         # An `Out` tensor is copied back from the chip, but never to it.
         only_out = {each.name for each in self.function.params if each.direction is ParamDirection.Out}
         undefined = [at for at, value in enumerate(kernel.parameters) if value.name in only_out]
-        contract = _runtime.Contract(undefined, has_authored_tiles=True)
+        contract = _runtime.Contract(undefined, has_authored_tiles=True, dialect="pl", objections=rules)
         return _Variant(_runtime.Program(kernel, "a5" if backend is BackendType.Ascend950 else "a3", contract), outputs)
 
 

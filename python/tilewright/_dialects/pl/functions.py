@@ -14,8 +14,8 @@ from typing import Any
 
 from tilewright._dialects.pl import annotations as declared
 from tilewright._dialects.pl import views
-from tilewright._dialects.pl.context import context, not_implemented
-from tilewright._dialects.pl.dialect import conform_scalar
+from tilewright._dialects.pl.context import Place, context, not_implemented
+from tilewright._dialects.pl.dialect import PlDialect, conform_scalar
 from tilewright._dialects.pl.enums import FunctionType, Level, ParamDirection, Role, TensorLayout
 from tilewright._dialects.pl.groups import cluster
 from tilewright._dialects.pl.packed import ScaleTensor
@@ -24,7 +24,7 @@ from tilewright._dialects.pl.tasks import CORE_LEVELS, on_core
 from tilewright._dialects.pl.unparsing import Unparser
 from tilewright._dialects.pl.values import DynVar, Tensor, is_scalar, resolved
 from tilewright._errors import KernelError, also_caught_as, user_facing
-from tilewright._staging import Evaluator, Function, current_evaluator
+from tilewright._staging import Evaluator, Function, current_evaluator, emit
 
 _CORE_TYPES = (FunctionType.InCore, FunctionType.AIC, FunctionType.AIV)
 
@@ -131,6 +131,10 @@ class KernelFunction:
                 f"`{self.name}` runs on the host, so a chip cannot call it", "call it from a host function"
             )
         arguments = [resolved(each) for each in arguments]
+        if isinstance(evaluator.dialect, PlDialect):
+            evaluator.dialect.rules.enter(self, arguments)
+        if self.runs_on_core and current.place is Place.ORCHESTRATION and current.open_group is None:
+            self._track(arguments)
         with (
             current.changed(extents=dict(current.extents), call_depth=current.call_depth + 1),
             self._placed(),
@@ -138,6 +142,12 @@ class KernelFunction:
             received = list(map(self._receive, self.params, arguments))
             named = dict(zip(self.signature.parameters, received, strict=True))
             return evaluator.call(self.source, self.receiver, named)
+
+    def _track(self, arguments: list[Any]) -> None:
+        """The runtime infers a task's edges from its declarations, and not only from what it does."""
+        for parameter, argument in zip(self.params, arguments, strict=True):
+            if isinstance(argument, Tensor) and argument.is_global:
+                emit("track", argument, writes=int(parameter.direction is not ParamDirection.In))
 
     def _placed(self) -> AbstractContextManager[None]:
         group = context().open_group

@@ -14,6 +14,7 @@ from tilewright._dialects.pl.errors import as_parser_error
 from tilewright._dialects.pl.functions import KernelFunction
 from tilewright._dialects.pl.packed import Fp4Tensor
 from tilewright._dialects.pl.values import DynVar, Scalar, Tensor
+from tilewright._dialects.pl.vendor_rules import VendorRules
 from tilewright._dialects.pypto_dtypes import DataType
 from tilewright._errors import KernelError, also_caught_as
 from tilewright._staging import Evaluator, building
@@ -26,14 +27,18 @@ class PartialCodegenError(KernelError):
 
 
 def specialise(
-    function: KernelFunction, arguments: Sequence[Any], backend: BackendType, fp4: Container[str] = ()
+    function: KernelFunction,
+    arguments: Sequence[Any],
+    backend: BackendType,
+    fp4: Container[str] = (),
+    rules: VendorRules | None = None,
 ) -> Kernel:
     """Each argument that is a `Type` becomes a parameter of the kernel. The others are constants.
 
     The `Type` of FP4 is that of its bytes. `fp4` names such parameters, where their declarations do not tell.
     """
     check_declarations(function, arguments)
-    dialect = PlDialect({each.name for each in function.params if each.direction is not ParamDirection.In})
+    dialect = PlDialect({each.name for each in function.params if each.direction is not ParamDirection.In}, rules)
     with building(function.name, function.source.location) as builder, Context(backend).active():
         values = []
         for parameter, argument in zip(function.params, arguments, strict=True):

@@ -30,7 +30,7 @@ def check_syntax(function: Function, strict_ssa: bool) -> None:
         _check_single_assignment(function.file, function.node.body, {each.arg for each in function.node.args.args})
 
 
-def _called(node: ast.AST | None) -> str:
+def called(node: ast.AST | None) -> str:
     """The name after the dot, if `node` is a call such as `pl.range(...)`."""
     return node.func.attr if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else ""
 
@@ -53,18 +53,18 @@ def _check_block(file: str, block: list[ast.stmt], loop: str) -> None:
             _check_loop(file, statement)
         is_loop = isinstance(statement, ast.For | ast.While)
         for inner in _blocks(statement):
-            _check_block(file, inner, _called(getattr(statement, "iter", None)) if is_loop else loop)
+            _check_block(file, inner, called(getattr(statement, "iter", None)) if is_loop else loop)
 
 
 def _check_loop(file: str, loop: ast.For) -> None:
-    kind = _called(loop.iter)
+    kind = called(loop.iter)
     carries = any(each.arg == "init_values" for each in getattr(loop.iter, "keywords", ()))
     place = locate(file, loop.iter)
     if kind == "unroll" and carries:
         raise ParserSyntaxError("`pl.unroll` cannot have init_values", "use `pl.range`, or rebind a name", place)
     if kind == "while_" and not carries:
         raise ParserSyntaxError("`pl.while_` requires init_values", "add one, even if it is only a counter", place)
-    if kind == "while_" and _called(getattr(loop.body[0], "value", None)) != "cond":
+    if kind == "while_" and called(getattr(loop.body[0], "value", None)) != "cond":
         raise ParserSyntaxError("the first statement of a `pl.while_` must be `pl.cond`", "move it there", place)
 
 

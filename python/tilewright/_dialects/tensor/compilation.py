@@ -13,6 +13,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import tilewright
+from tilewright._check.objections import Objections
 from tilewright._core import Location, Point, Value, op_table
 from tilewright._errors import KernelError, also_caught_as
 from tilewright._staging import Evaluator, builder, building
@@ -62,6 +63,7 @@ class Compilation:
     block: object = None
     in_task: bool = False
     communication: Communication | None = None
+    objections: Objections = field(default_factory=Objections)
     # A mistake that was noticed where it could not be raised.
     failure: KernelError | None = None
 

@@ -185,8 +185,8 @@ class JitFunction:
                     function.location,
                 )
             kernel = builder().finish()
-        warn_of_unwritten_outputs(kernel, self._parameters, cells, assigned_names(function.node.body))
-        program = symmetric.program(kernel, options.chip(), state.communication)
+        warn_of_unwritten_outputs(kernel, self._parameters, cells, state.objections, assigned_names(function.node.body))
+        program = symmetric.program(kernel, options.chip(), state)
         _last_compile_seconds = time.perf_counter() - started
         return program
 

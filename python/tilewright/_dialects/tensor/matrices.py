@@ -147,7 +147,9 @@ def _factors(
             f"ask for {offered}, and cast that" if results else "use FP16, BF16, FP32, INT8 or FP8 operands",
         )
     tiling.check_cube_tiles(a, a_trans)
-    return views.swapped(a.ir, -1, -2) if a_trans else a.ir, views.swapped(b.ir, -1, -2) if b_trans else b.ir
+    left, right = views.swapped(a.ir, -1, -2) if a_trans else a.ir, views.swapped(b.ir, -1, -2) if b_trans else b.ir
+    tiling.judge_product(left.type, right.type, out_dtype.ir_name, extras)
+    return left, right
 
 
 def _shortened(bits: Value) -> Value:

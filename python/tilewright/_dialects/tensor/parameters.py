@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright import _core, _runtime
+from tilewright._check.objections import Objections
 from tilewright._device import Format, format_of
 from tilewright._dialects.nibbles import as_bytes, in_bytes, is_torch_fp4
 from tilewright._dialects.pypto_dtypes import DataType
@@ -119,7 +120,11 @@ class Parameter:
 
 
 def warn_of_unwritten_outputs(
-    kernel: _core.Kernel, parameters: Sequence[Parameter], cells: Sequence[Cell], rebound: Collection[str] = ()
+    kernel: _core.Kernel,
+    parameters: Sequence[Parameter],
+    cells: Sequence[Cell],
+    objections: Objections,
+    rebound: Collection[str] = (),
 ) -> None:
     """Nothing marks an output. It is taken to be an unused parameter that is assigned to or follows all inputs."""
     written = kernel.written_parameters()
@@ -131,10 +136,9 @@ def warn_of_unwritten_outputs(
         if (is_unused and position > max(inputs, default=-1)) or (
             parameter.name in rebound and (is_unused or not any(written))
         ):
-            warnings.warn_explicit(
-                f"`{kernel.name}` never writes `{parameter.name}`. If it is an output, store into it with "
-                f"`{parameter.name}[:] = ...` or `pypto.assemble`; a plain `=` only rebinds the name",
-                UserWarning,
-                parameter.location.file,
-                parameter.location.line,
+            place, message = parameter.location, f"`{kernel.name}` never writes `{parameter.name}`"
+            remedy = (
+                f"store into it with `{parameter.name}[:] = ...` or `pypto.assemble`; a plain `=` only rebinds the name"
             )
+            warnings.warn_explicit(f"{message}. If it is an output, {remedy}", UserWarning, place.file, place.line)
+            objections.add(place, message, remedy, kind="unwritten-output", severity="warning")

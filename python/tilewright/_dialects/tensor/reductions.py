@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tilewright._core import Value
 from tilewright._dialects.pypto_dtypes import DataType
-from tilewright._dialects.tensor import views
+from tilewright._dialects.tensor import vendor_rules, views
 from tilewright._dialects.tensor.compilation import bad_type, bad_value, emit
 from tilewright._dialects.tensor.enums import TopKAlgo
 from tilewright._dialects.tensor.operands import (
@@ -28,6 +28,7 @@ _SORT_GROUP = 32
 
 def _reduced(op: str, x: Value, dim: int, keepdim: bool) -> Value:
     axis = axis_argument(dim, views.rank(x))
+    vendor_rules.judge_vector_tile([x.type], reduces=True)
     result = emit(op, x, axis=axis)
     return result if keepdim else views.squeezed(result, axis)
 

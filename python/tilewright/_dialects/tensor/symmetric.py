@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from tilewright import _core, _ranks, _runtime
 from tilewright._collectives.windows import windows_of
+from tilewright._dialects.tensor.compilation import Compilation
 
 # For a tensor that is created in a loop of unknown length.
 _MAX_ITERATIONS = 65536
@@ -39,8 +40,10 @@ class Communication:
 
 
 class _GroupProgram(_runtime.Program):
-    def __init__(self, kernel: _core.Kernel, chip: str, communication: Communication) -> None:
-        super().__init__(kernel, chip)
+    def __init__(
+        self, kernel: _core.Kernel, chip: str, contract: _runtime.Contract, communication: Communication
+    ) -> None:
+        super().__init__(kernel, chip, contract)
         self._communication = communication
 
     def _run(self, arguments: Sequence[_runtime.Argument]) -> None:
@@ -54,5 +57,8 @@ class _GroupProgram(_runtime.Program):
             super()._run([*arguments, *hidden])
 
 
-def program(kernel: _core.Kernel, chip: str, communication: Communication | None) -> _runtime.Program:
-    return _runtime.Program(kernel, chip) if communication is None else _GroupProgram(kernel, chip, communication)
+def program(kernel: _core.Kernel, chip: str, state: Compilation) -> _runtime.Program:
+    contract = _runtime.Contract(dialect="tensor", objections=state.objections)
+    if state.communication is None:
+        return _runtime.Program(kernel, chip, contract)
+    return _GroupProgram(kernel, chip, contract, state.communication)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from tilewright._core import Location
+from tilewright._core import Location, Type
+from tilewright._dialects.tensor import vendor_rules
 from tilewright._dialects.tensor.compilation import bad_value, user_location
 from tilewright._dialects.tensor.enums import TileOpFormat
 from tilewright._dialects.tensor.options import settings
 from tilewright._dialects.tensor.scalar import constant
-from tilewright._errors import also_caught_as
+from tilewright._errors import KernelError, also_caught_as
 
 if TYPE_CHECKING:
     from tilewright._dialects.tensor.tensor import Tensor
@@ -49,6 +50,10 @@ class TileL0Info:
     tileN: int = 0
 
 
+def _refusal(message: str, hint: str) -> KernelError:
+    return also_caught_as(ValueError)(message, hint, user_location(), kind="unsupported")
+
+
 def _sizes(sizes: Sequence[Any]) -> list[int]:
     return [constant(size, "the size of a tile") for size in sizes]
 
@@ -56,7 +61,7 @@ def _sizes(sizes: Sequence[Any]) -> list[int]:
 def set_vec_tile_shapes(*shapes: int) -> None:
     sizes = _sizes(shapes)
     if min(sizes, default=1) <= 0:
-        raise bad_value(f"{sizes} is no vector tile shape", "every size of a tile must be positive")
+        raise _refusal(f"{sizes} is no vector tile shape", "every size of a tile must be positive")
     settings()["vec"] = sizes
 
 
@@ -90,7 +95,7 @@ def check_cube_tiles(a: Tensor, a_trans: bool) -> None:
     """Cube tiles are judged where they are used, because their alignment depends on the operands."""
     tiles: _CubeTiles | None = settings().get("cube")
     if tiles is None:
-        raise bad_value(
+        raise _refusal(
             "a matrix product needs cube tile shapes",
             "call `pypto.set_cube_tile_shapes([128, 128], [128, 128], [128, 128])` before it",
         )
@@ -109,7 +114,15 @@ def check_cube_tiles(a: Tensor, a_trans: bool) -> None:
             rule,
             tiles.location,
             [(user_location(), "the shape is used by this product")],
+            "unsupported",
         )
+
+
+def judge_product(left: Type, right: Type, out_dtype: str, extras: Collection[str]) -> None:
+    tiles: _CubeTiles = settings()["cube"]
+    vendor_rules.judge_cube_tiles(tiles.sizes, left, right, tiles.location)
+    if tiles.split_k:
+        vendor_rules.judge_split_depth(out_dtype, extras, tiles.location)
 
 
 def set_conv_tile_shapes(tile_l1_info: TileL1Info, tile_l0_info: TileL0Info | None = None) -> None:

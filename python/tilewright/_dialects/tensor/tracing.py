@@ -101,8 +101,8 @@ def function(name: str, *args: Any) -> Iterator[None]:
         if state.failure is not None:
             raise state.failure
         kernel = builder().finish()
-    warn_of_unwritten_outputs(kernel, parameters, cells)
-    _latest = _Recording(parameters, symmetric.program(kernel, options.chip(), state.communication))
+    warn_of_unwritten_outputs(kernel, parameters, cells, state.objections)
+    _latest = _Recording(parameters, symmetric.program(kernel, options.chip(), state))
 
 
 def _parameter(position: int, tensor: Tensor, location: _core.Location) -> Parameter:

@@ -71,7 +71,13 @@ class JITKernel:
             order_pipes=PassConfigKey.TL_ASCEND_AUTO_SYNC in enabled,
         )
         # The vendor's planner may pack more tightly than ours, so only unplanned addresses are held to the limit.
-        contract = _runtime.Contract(sorted(made), [*self.workspace_idx, *workspaces], target == "pto" and not plans)
+        contract = _runtime.Contract(
+            sorted(made),
+            [*self.workspace_idx, *workspaces],
+            target == "pto" and not plans,
+            guards_scalar_loads=target != "pto",
+            dialect="tilelang",
+        )
         self._program = _runtime.Program(draft.kernel, self.platform.lower(), contract)
 
     @classmethod

@@ -1,0 +1,115 @@
+#include "check/spelling.h"
+
+#include <algorithm>
+#include <cctype>
+#include <optional>
+
+#include "ir/pipes.h"
+
+namespace tilewright::check {
+namespace {
+
+std::string in_capitals(Pipe pipe) {
+  std::string name(name_of(pipe));
+  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  return name;
+}
+
+/// Ids that are computed, as by `step % 2`, are mostly low, so then the highest is offered.
+std::optional<int> unused_id(const Kernel& kernel, int ids, const std::function<bool(const Op&)>& shares_ids) {
+  std::vector<int> unused;
+  for (int id = 0; id < ids; ++id) unused.push_back(id);
+  bool has_computed = false;
+  walk(kernel.body, [&](const Op& op) {
+    if (!shares_ids(op)) return;
+    const std::optional<Scalar>& id = op.operands[0]->constant;
+    has_computed |= !id;
+    if (id) std::erase(unused, id->bits);
+  });
+  if (unused.empty()) return std::nullopt;
+  return has_computed ? unused.back() : unused.front();
+}
+
+int32_t line_of_task(const Op& op) {
+  const Op* task = &op;
+  for (const Op* outer = &op; outer != nullptr; outer = outer->parent->parent) {
+    if (outer->kind() == OpKind::Task) task = outer;
+  }
+  return task->location.line;
+}
+
+}  // namespace
+
+std::string Spelling::barrier(Pipe pipe) const {
+  if (dialect == Dialect::Pto) return concat("pto.barrier <PIPE_", in_capitals(pipe), '>');
+  if (dialect != Dialect::TileLang) return concat("barrier [pipe = ", name_of(pipe), ']');
+  return pipe == Pipe::All ? "T.barrier_all()" : concat("T.pipe_barrier(\"", name_of(pipe), "\")");
+}
+
+// A set that is awaited at once is right wherever the earlier op is: in a branch, or in the previous iteration.
+std::string Spelling::how_to_order_pipes(Pipe source, Pipe target, const Op& later) const {
+  const std::optional<int> id = unused_id(kernel, chip.pipe_flags, [&](const Op& op) {
+    return op.kind() == OpKind::SetFlag && op.choice<Pipe>("source") == source && op.choice<Pipe>("target") == target;
+  });
+  const auto flag = [&](std::string_view name) {
+    if (dialect == Dialect::TileLang) {
+      return concat("T.", name, "(\"", name_of(source), "\", \"", name_of(target), "\", ", *id, ')');
+    }
+    if (dialect == Dialect::Pto) {
+      return concat("pto.", name, "[<PIPE_", in_capitals(source), ">, <PIPE_", in_capitals(target), ">, <EVENT_ID", *id,
+                    ">]");
+    }
+    return concat(name, ' ', *id, " [source = ", name_of(source), ", target = ", name_of(target), ']');
+  };
+  return concat("add ", id ? flag("set_flag") + " and then " + flag("wait_flag") : barrier(Pipe::All), " before line ",
+                later.location.line);
+}
+
+std::string Spelling::how_to_order_cores(Kinship kinship, Pipe source, const Op& earlier, const Op& later) const {
+  if (kinship == Kinship::Blocks) {
+    const std::string start = "give each block bytes of its own, or ";
+    if (dialect == Dialect::Pl) return start + "move one of the two accesses to a later task";
+    if (dialect == Dialect::TileLang) return start + "have every core call T.sync_all() between the two";
+    return start + "have all cores meet at a barrier between the two";
+  }
+  // Libraries keep the ids above these for their barriers.
+  constexpr int kCommonCrossFlags = 8;
+  const int id = unused_id(kernel, kCommonCrossFlags, [](const Op& op) {
+                   return op.kind() == OpKind::SetCrossFlag;
+                 }).value_or(kCommonCrossFlags);
+  const bool in_lanes = kinship == Kinship::Lanes;
+  std::string set = concat("a set of cross-core flag ", id, " on the ", name_of(source), " pipe");
+  std::string wait = "a wait for it";
+  if (dialect == Dialect::TileLang) {
+    set = concat("T.set_cross_flag(\"", name_of(source), "\", ", id, in_lanes ? ", mode=1)" : ")");
+    wait = concat("T.wait_cross_flag(", id, ')');
+  } else if (dialect == Dialect::Pl) {
+    set = concat("pl.system.sync_set(", id, ", pipe=pl.PipeType.", in_capitals(source),
+                 in_lanes ? ", ffts_mode=1)" : ")");
+    wait = concat("pl.system.sync_wait(", id, ", ...)");
+  }
+  return concat(in_lanes ? "give each vector core bytes of its own, or on both " : "", "add ", set, " after line ",
+                earlier.location.line, ", and ", wait, " before line ", later.location.line,
+                ", once for each hand-over");
+}
+
+std::string Spelling::how_to_order_tasks(const Op& earlier, const Op& later) const {
+  return concat("list the id of the task at line ", line_of_task(earlier), " in the ",
+                dialect == Dialect::Pl ? "`deps=`" : "`submission`", " of the task at line ", line_of_task(later));
+}
+
+std::string how_to_order_ranks(Dialect dialect) {
+  switch (dialect) {
+    case Dialect::TileLang:
+      return "after the first access and T.barrier_all(), put a flag that the other rank polls before the second";
+    case Dialect::Pl:
+      return "follow the first access with pld.system.notify, and precede the second with a pld.system.wait that needs "
+             "it; if they are in other tasks, order those with `deps=`";
+    case Dialect::Tensor:
+      return "follow the first access with shmem_signal, and precede the second with a shmem_wait_until that needs it";
+    default:
+      return "follow the first access with a notify, and precede the second with a wait that needs it";
+  }
+}
+
+}  // namespace tilewright::check

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ir/chip.h"
+#include "ir/ir.h"
+
+/// Fixes, as the author would write them.
+namespace tilewright::check {
+
+enum class Dialect : uint8_t { Ir, TileLang, Pl, Tensor, Pto };
+inline constexpr std::array<std::string_view, 5> kDialectNames = {"ir", "tilelang", "pl", "tensor", "pto"};
+
+/// How two cores are related.
+enum class Kinship : uint8_t { CubeAndVector, Lanes, Blocks };
+
+/// Flags are given ids that `kernel` does not use.
+struct Spelling {
+  const Kernel& kernel;
+  const Chip& chip;
+  Dialect dialect = Dialect::Ir;
+
+  [[nodiscard]] std::string how_to_order_pipes(Pipe source, Pipe target, const Op& later) const;
+  [[nodiscard]] std::string how_to_order_cores(Kinship kinship, Pipe source, const Op& earlier, const Op& later) const;
+  [[nodiscard]] std::string how_to_order_tasks(const Op& earlier, const Op& later) const;
+  [[nodiscard]] std::string barrier(Pipe pipe) const;
+};
+
+std::string how_to_order_ranks(Dialect dialect);
+
+}  // namespace tilewright::check
