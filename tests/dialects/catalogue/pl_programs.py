@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import tempfile
+from types import SimpleNamespace
 
 import numpy as np
 import pypto.language as pl
@@ -175,8 +176,8 @@ for prefix, module in {"pl": pl, "pl.tensor": pl.tensor, "pl.tile": pl.tile}.ite
 def _(x, out):
     middle = pl.create_tensor([16, 64], pl.FP32)
     with pl.manual_scope():
-        _, first = pl.submit(doubled, x, middle, deps=[pl.system.task_invalid()])
-        pl.submit(doubled, middle, out, deps=[pl.system.task_dummy(deps=[first])])
+        _, first = pl.submit(self.doubled, x, middle, deps=[pl.system.task_invalid()])
+        pl.submit(self.doubled, middle, out, deps=[pl.system.task_dummy(deps=[first])])
 
 
 @pl.jit.incore
@@ -185,12 +186,16 @@ def copy_row(x, out):
     out[row : row + 1] = x[row : row + 1]
 
 
+# The vendor takes only a method of `self` as the kernel to submit.
+self = SimpleNamespace(doubled=doubled, copy_row=copy_row)
+
+
 @entry("pl.spmd_submit pl.scope pl.no_dep pl.tensor.no_dep pl.dump_tag pl.tensor.dump_tag", X)
 def _(x, out):
     pl.dump_tag(x)
     pl.tensor.dump_tag(out)
     with pl.scope():
-        pl.spmd_submit(copy_row, pl.no_dep(x), pl.tensor.no_dep(out), core_num=16)
+        pl.spmd_submit(self.copy_row, pl.no_dep(x), pl.tensor.no_dep(out), core_num=16)
 
 
 @entry("pl.system.available_cluster_count pl.system.available_aiv_count", X * 24 + 48)
@@ -305,8 +310,10 @@ def _(x, out):
         pl.system.sync_src(set_pipe=pl.PipeType.MTE2, wait_pipe=pl.PipeType.V, event_id=0)
         pl.system.sync_dst(set_pipe=pl.PipeType.MTE2, wait_pipe=pl.PipeType.V, event_id=0)
         pl.store(pl.add(tile, tile), [0, 0], out)
-        for barrier in (pl.system.bar_v, pl.system.bar_m, pl.system.bar_all, pl.system.fence):
-            barrier()
+        pl.system.bar_v()
+        pl.system.bar_m()
+        pl.system.bar_all()
+        pl.system.fence()
 
 
 @entry(spelt("pl.prefetch", "make_context async_prefetch session wait"), 2 * X)
@@ -428,4 +435,4 @@ def _(mine, data, signal, counts, me):
 
 @chips("pld.tensor.all_to_all_v", SHARDS.transpose(1, 0, 2))
 def _(mine, data, signal, counts, me):
-    pld.tensor.all_to_all_v(mine, data, signal, pl.full([2, 1], pl.INT32, 1), counts)
+    pld.tensor.all_to_all_v(mine, data, signal, pl.full([8, 1], pl.INT32, 1), counts)

@@ -18,7 +18,8 @@ Rows = pypto.Tensor([pypto.DYNAMIC, 64], pypto.DT_FP32)
 def kernel(names, expected, **options):
     def case(body):
         out = np.zeros_like(expected, np.float32)
-        pypto.frontend.jit(body, **options)(X, out)
+        with pypto.options(vec_tile_shapes=[8, 64]):
+            pypto.frontend.jit(body, **options)(X, out)
         assert_close(out, expected)
 
     return lambda body: TENSOR.add(names, functools.partial(case, body))

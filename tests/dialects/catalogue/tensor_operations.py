@@ -31,6 +31,7 @@ def launch(body, inputs, expected, arch="DAV_2201"):
     previous, pypto.platform.npuarch = pypto.platform.npuarch, arch
     try:
         with pypto.function("case", *tensors):
+            pypto.set_vec_tile_shapes(16, 64, 64, 64)
             pypto.set_cube_tile_shapes([32, 32], [64, 64], [32, 32])
             results = body(*tensors[: len(inputs)])
             for result, output in zip(

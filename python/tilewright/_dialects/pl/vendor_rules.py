@@ -95,7 +95,7 @@ class VendorRules(Objections):
             self._judge_axes(result, builder().location)
         elif isinstance(result, Tensor) and callee.__module__ != matmul.__name__:
             if callee not in _VIEWS or (args and isinstance(args[0], Tensor) and args[0].is_global):
-                self.judge_tile(result)
+                self._judge_tile(result)
             if callee.__module__ in _VECTOR_MODULES:
                 self._note_vector_work()
         if kwargs.get("atomic") and self._chip.name == "a5":
@@ -104,9 +104,15 @@ class VendorRules(Objections):
                 self._object("a5 has no atomic add on BF16", "add into an FP32 tensor, and cast that afterwards")
         return result
 
-    def judge_tile(self, tile: Tensor) -> None:
+    def _judge_tile(self, tile: Tensor) -> None:
         *_, rows, columns = 1, *tile.ir_type.shape
-        if rows is None or columns is None or tile.ir_type.dtype == "bool":
+        # The cube's tiles are judged by their product, and its scales have a layout of their own.
+        if (
+            rows is None
+            or columns is None
+            or tile.ir_type.space not in ("vec", "tile")
+            or tile.ir_type.dtype in ("bool", "f8e8m0")
+        ):
             return
         # A single column is stored column by column.
         line, extent = ("column", rows) if columns == 1 and rows > 1 else ("row", columns)
