@@ -9,184 +9,185 @@
 
 #include "simd/gemm_formats.h"
 #include "simd/gemm_pack.h"
+#include "simd/gemm_prefetch.h"
 #include "simd/isa.h"
 
-// A block of `a`, one run deep, is packed into L2. Then `b` is packed a span of columns at a time. Each narrow
-// panel of the span stays in L1 while it meets the block, a strip of rows at a time, with their sums in registers.
+// A block of `a`, one run deep, is packed into L2. Then `b` is packed one narrow panel at a time, which stays in L1
+// while it meets the block, a strip of rows at a time, with their sums in registers. Meanwhile the operands that
+// are needed next are fetched from memory.
 
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simd::HWY_NAMESPACE {
 namespace {
 
-constexpr int kPanelVectors = 2;
-constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
 /// As many rows as leave a few registers free beside their sums.
-constexpr int kStripRows = HWY_TARGET == HWY_AVX2 ? 6 : 8;
+constexpr int kStripRows = 6;
+/// The rows of a strip that is one vector wide.
+constexpr int kNarrowRows = 8;
 constexpr int64_t kBlockRows = 256;
 /// The spare cache line keeps rows out of each other's cache sets, and holds the row's `I8Format` correction.
 constexpr int64_t kBlockPitch = kGemmRun + kCacheLine / 4;
 constexpr int64_t kCorrectionWord = kGemmRun;
 constexpr int64_t kBlockWords = kBlockRows * kBlockPitch;
-/// A row-major `b` is packed in wide spans, because memory is slow to read in short pieces.
-constexpr int64_t kWideSpan = 256;
-constexpr int64_t kWidePitch = kWideSpan + kCacheLine / 4;
-constexpr int64_t kSpanWords = kGemmRun * kWidePitch;
+constexpr int64_t kPanelWords = kGemmRun * kPanelColumns;
+constexpr int64_t kHotPanelWords = 8192;
+/// A row-major `b` is fetched in spans of this many columns, because memory is slow to read in short pieces.
+constexpr int64_t kSpanColumns = 256;
+/// The words of depth between two rounds of fetching.
+constexpr int kRoundWords = 4;
 
-constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
-
-/// Walks the part of `b` that is needed next, so that memory is read while the multipliers are busy.
-class Prefetcher {
- public:
-  Prefetcher() = default;
-  Prefetcher(Matrix matrix, int64_t rows, int64_t columns) {
-    if (matrix.column_stride != 1) {
-      matrix = matrix.transposed();
-      std::swap(rows, columns);
-    }
-    if (matrix.column_stride != 1) return;
-    row_ = matrix.data;
-    pitch_ = matrix.row_stride * bytes_of(matrix.dtype);
-    row_bytes_ = columns * bytes_of(matrix.dtype);
-    rows_left_ = rows;
-  }
-
-  HWY_INLINE void advance() {
-    if (rows_left_ == 0) return;
-    __builtin_prefetch(row_ + offset_, 0, 2);
-    offset_ += kCacheLine;
-    if (offset_ >= row_bytes_) {
-      offset_ = 0;
-      row_ += pitch_;
-      --rows_left_;
-    }
-  }
-
- private:
-  const std::byte* row_ = nullptr;
-  int64_t offset_ = 0;
-  int64_t row_bytes_ = 0;
-  int64_t pitch_ = 0;
-  int64_t rows_left_ = 0;
-};
-
-/// A packed panel of `b`, and where its products go.
-struct Panel {
-  const uint32_t* words;
-  int64_t pitch;
+/// Packed rows of `a` and columns of `b`, and the dense rows that their products go to.
+struct Strip {
+  const uint32_t* a;
+  const uint32_t* b;
   int64_t depth_words;
-  int64_t columns;
-  Matrix c;
+  std::byte* c;
+  int64_t c_pitch;
   bool continues;   ///< The sums start from `c`.
   bool accumulate;  ///< The sums are added to `c`.
 };
 
-template <typename Sum>
-HWY_INLINE void write_vector(Words sums, std::byte* target, bool accumulate) {
-  if (accumulate)
-    sums = lanes_as<uint32_t>(hn::Add(lanes_as<Sum>(load_widened<uint32_t>(target)), lanes_as<Sum>(sums)));
-  hn::StoreU(lanes_as<uint8_t>(sums), hn::ScalableTag<uint8_t>(), reinterpret_cast<uint8_t*>(target));
-}
-
-/// Reads a vector of sums from a ragged or strided part of `c`.
-HWY_NOINLINE Words read_edge(const Panel& panel, int64_t row, int64_t column) {
-  std::array<uint32_t, kLanes> lanes{};
-  for (int64_t lane = 0; lane < std::min(kLanes, panel.columns - column); ++lane) {
-    std::memcpy(&lanes[lane], panel.c.at(row, column + lane), sizeof lanes[lane]);
-  }
-  return hn::LoadU(kWords, lanes.data());
-}
-
-/// Writes rows of sums to a ragged or strided part of `c`.
-template <typename Sum>
-HWY_NOINLINE void write_edge(const Words* sums, const Panel& panel, int64_t first_row, int64_t rows) {
-  const int64_t step = panel.c.column_stride * 4;
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < panel.columns; column += kLanes) {
-      const Words vector = sums[row * kPanelVectors + column / kLanes];
-      const int64_t count = std::min(kLanes, panel.columns - column);
-      std::byte* target = panel.c.at(first_row + row, column);
-      if (step == 4 && count == kLanes) {
-        write_vector<Sum>(vector, target, panel.accumulate);
-        continue;
-      }
-      std::array<Sum, kLanes> lanes;
-      hn::StoreU(lanes_as<Sum>(vector), hn::ScalableTag<Sum>(), lanes.data());
-      for (int64_t lane = 0; lane < count; ++lane, target += step) {
-        Sum total = lanes[lane];
-        if (panel.accumulate) {
-          std::memcpy(&total, target, sizeof total);
-          total += lanes[lane];
-        }
-        std::memcpy(target, &total, sizeof total);
-      }
-    }
-  }
-}
-
-template <typename Format, int kRows>
-HWY_NOINLINE void multiply_strip(const uint32_t* block, const Panel& panel, int64_t first_row, Prefetcher& ahead) {
-  using Sum = typename Format::Sum;
-  const uint32_t* a = block + first_row * kBlockPitch;
-  const int64_t c_pitch = panel.c.row_stride * 4;
-  std::byte* c = panel.c.data + first_row * c_pitch;
-
-  std::array<Words, size_t{kRows} * kPanelVectors> sums;
-#pragma GCC unroll 16
-  for (int i = 0; i < kRows * kPanelVectors; ++i) {
-    const int row = i / kPanelVectors;
-    sums[i] = hn::Set(kWords, std::is_same_v<Format, I8Format> ? a[row * kBlockPitch + kCorrectionWord] : 0);
-    __builtin_prefetch(c + row * c_pitch + i % kPanelVectors * (kPanelColumns * 4 - 1), 1);
-  }
-  const bool is_dense = panel.columns == kPanelColumns && panel.c.column_stride == 1;
-  if (panel.continues && is_dense) {
-#pragma GCC unroll 16
-    for (int i = 0; i < kRows * kPanelVectors; ++i) {
-      sums[i] = load_widened<uint32_t>(c + i / kPanelVectors * c_pitch + i % kPanelVectors * kLanes * 4);
-    }
-  } else if (panel.continues) {
-#pragma GCC unroll 16
-    for (int i = 0; i < kRows * kPanelVectors; ++i) {
-      sums[i] = read_edge(panel, first_row + i / kPanelVectors, i % kPanelVectors * kLanes);
-    }
+/// Steps through the vectors of a strip's part of `c`, and on into the next strip's.
+template <int kVectors>
+class SumCursor {
+ public:
+  HWY_INLINE explicit SumCursor(const Strip& strip) : row_(strip.c - strip.c_pitch), pitch_(strip.c_pitch) {
+    // Otherwise GCC works out every address at the start, and spills them.
+    asm volatile("" : "+r"(row_));  // NOLINT(portability-no-assembler)
   }
 
-  Prefetcher prefetcher = ahead;
-  const uint32_t* end = a + panel.depth_words;
-  for (const uint32_t* b = panel.words; a != end; ++a, b += panel.pitch) {
-    prefetcher.advance();
-    const Words left = hn::Load(kWords, b);
-    const Words right = hn::Load(kWords, b + kLanes);
+  /// Called for each vector in turn.
+  HWY_INLINE std::byte* at(int vector) {
+    if (vector % kVectors == 0) row_ += pitch_;
+    return row_ + vector % kVectors * kLanes * 4;
+  }
+
+ private:
+  std::byte* row_;
+  int64_t pitch_;
+};
+
+template <typename Format, int kRows, int kVectors>
+HWY_INLINE void add_products(Words* sums, const uint32_t* a, const uint32_t* b) {
+  std::array<Words, kVectors> columns;
+#pragma GCC unroll 4
+  for (int i = 0; i < kVectors; ++i) columns[i] = hn::Load(kWords, b + i * kLanes);
 #pragma GCC unroll 8
-    for (int row = 0; row < kRows; ++row) {
-      const Words word = hn::Set(kWords, a[row * kBlockPitch]);
-      sums[2 * row] = Format::step(sums[2 * row], word, left);
-      sums[2 * row + 1] = Format::step(sums[2 * row + 1], word, right);
+  for (int row = 0; row < kRows; ++row, sums += kVectors) {
+    const Words word = hn::Set(kWords, a[row * kBlockPitch]);
+#pragma GCC unroll 4
+    for (int i = 0; i < kVectors; ++i) sums[i] = Format::step(sums[i], word, columns[i]);
+  }
+}
+
+template <typename Format, int kRows, int kVectors>
+HWY_NOINLINE void multiply_strip(const Strip& strip, Prefetcher& ahead) {
+  using Sum = typename Format::Sum;
+  constexpr int kSums = kRows * kVectors;
+  const uint32_t* a = strip.a;
+  const uint32_t* b = strip.b;
+  SumCursor<kVectors> c(strip);
+
+  std::array<Words, kSums> sums;
+  if (strip.continues) {
+#pragma GCC unroll 24
+    for (int i = 0; i < kSums; ++i) sums[i] = load_widened<uint32_t>(c.at(i));
+  } else {
+#pragma GCC unroll 24
+    for (int i = 0; i < kSums; ++i) {
+      sums[i] = hn::Set(kWords, std::is_same_v<Format, I8Format> ? a[i / kVectors * kBlockPitch + kCorrectionWord] : 0);
+    }
+  }
+  if (strip.continues || strip.accumulate) {
+    // The next strip's sums, or else these, which are added at the end.
+#pragma GCC unroll 24
+    for (int i = 0; i < kSums; ++i) {
+      const std::byte* soon = c.at(i);
+      if (i % kVectors * kLanes * 4 % kCacheLine == 0) __builtin_prefetch(soon, 1);
+    }
+  }
+
+  Prefetcher prefetcher = ahead;  // A local stays in registers.
+  for (int64_t rounds = strip.depth_words / kRoundWords; rounds > 0; --rounds) {
+    prefetcher.fetch_round();
+#pragma GCC unroll 4
+    for (int word = 0; word < kRoundWords; ++word, ++a, b += kPanelColumns) {
+      add_products<Format, kRows, kVectors>(sums.data(), a, b);
     }
   }
   ahead = prefetcher;
+  for (const uint32_t* end = strip.a + strip.depth_words; a != end; ++a, b += kPanelColumns) {
+    add_products<Format, kRows, kVectors>(sums.data(), a, b);
+  }
 
-  if (is_dense) {
-    const bool accumulate = panel.accumulate;
-#pragma GCC unroll 16
-    for (int i = 0; i < kRows * kPanelVectors; ++i) {
-      write_vector<Sum>(sums[i], c + i / kPanelVectors * c_pitch + i % kPanelVectors * kLanes * 4, accumulate);
+  if (strip.accumulate) {
+    c = SumCursor<kVectors>(strip);
+#pragma GCC unroll 24
+    for (int i = 0; i < kSums; ++i) {
+      sums[i] = lanes_as<uint32_t>(hn::Add(lanes_as<Sum>(load_widened<uint32_t>(c.at(i))), lanes_as<Sum>(sums[i])));
     }
-  } else {
-    // A copy, since taking the address of `sums` would keep them out of registers.
-    decltype(sums) spilled;
-#pragma GCC unroll 16
-    for (int i = 0; i < kRows * kPanelVectors; ++i) spilled[i] = sums[i];
-    write_edge<Sum>(spilled.data(), panel, first_row, kRows);
+  }
+  c = SumCursor<kVectors>(strip);
+#pragma GCC unroll 24
+  for (int i = 0; i < kSums; ++i) {
+    hn::StoreU(lanes_as<uint8_t>(sums[i]), hn::ScalableTag<uint8_t>(), reinterpret_cast<uint8_t*>(c.at(i)));
   }
 }
 
+using StripKernel = void (*)(const Strip&, Prefetcher&);
+
+/// One format's kernels, for strips of 2, 4 and 6 rows of a whole panel, and for narrow strips.
+struct StripKernels {
+  std::array<StripKernel, 3> wide;
+  StripKernel narrow;
+};
+
 template <typename Format>
-void multiply_panel(const uint32_t* block, int64_t rows, const Panel& panel, Prefetcher& ahead) {
-  int64_t row = 0;
-  for (; row + kStripRows <= rows; row += kStripRows) multiply_strip<Format, kStripRows>(block, panel, row, ahead);
-  for (; row + 4 <= rows; row += 4) multiply_strip<Format, 4>(block, panel, row, ahead);
-  for (; row + 2 <= rows; row += 2) multiply_strip<Format, 2>(block, panel, row, ahead);
-  if (row < rows) multiply_strip<Format, 1>(block, panel, row, ahead);
+constexpr StripKernels kStripKernels = {
+    {multiply_strip<Format, 2, kPanelVectors>, multiply_strip<Format, 4, kPanelVectors>,
+     multiply_strip<Format, kStripRows, kPanelVectors>},
+    multiply_strip<Format, kNarrowRows, 1>};
+
+/// Runs a kernel on a dense copy of a ragged or strided part of `c`.
+HWY_NOINLINE void multiply_edge(StripKernel kernel, Strip strip, const Matrix& c, int64_t rows, int64_t columns,
+                                Prefetcher& ahead) {
+  std::array<uint32_t, kNarrowRows * kPanelColumns> sums{};
+  strip.c = reinterpret_cast<std::byte*>(sums.data());
+  strip.c_pitch = kPanelColumns * 4;
+  if (strip.continues || strip.accumulate) stage<4>(c, rows, columns, strip.c, strip.c_pitch);
+  kernel(strip, ahead);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      std::memcpy(c.data + (row * c.row_stride + column * c.column_stride) * 4, &sums[row * kPanelColumns + column], 4);
+    }
+  }
+}
+
+/// Multiplies the block and the panel that `whole` names into `c`.
+HWY_NOINLINE void multiply_panel(const StripKernels& kernels, const Strip& whole, const Matrix& c, int64_t rows,
+                                 int64_t columns, Lookahead& ahead) {
+  const bool wide = columns > kPanelColumns - kLanes;
+  const int64_t width = wide ? kPanelColumns : kLanes;
+  for (int64_t column = 0; column < columns; column += width) {
+    Strip strip = whole;
+    strip.b += column;
+    strip.c += column * c.column_stride * 4;
+    for (int64_t left = rows; left > 0;) {
+      // Two strips of 4 rows are quicker than one of 6 and one of 2.
+      const int64_t even = left + left % 2;
+      const int64_t height = !wide ? kNarrowRows : even == 8 ? 4 : std::min<int64_t>(even, kStripRows);
+      const StripKernel kernel = wide ? kernels.wide[height / 2 - 1] : kernels.narrow;
+      if (c.column_stride == 1 && height <= left && column + width <= columns) {
+        kernel(strip, ahead.current());
+      } else {
+        multiply_edge(kernel, strip, c.from(rows - left, column), std::min(height, left),
+                      std::min(width, columns - column), ahead.current());
+      }
+      left -= height;
+      strip.a += height * kBlockPitch;
+      strip.c += height * strip.c_pitch;
+    }
+  }
 }
 
 /// Packs the block. False if the format cannot multiply it exactly.
@@ -205,93 +206,83 @@ bool pack_block(const Lines& lines, uint32_t* block) {
   return exact;
 }
 
-/// Packs a span. False if the format cannot multiply it exactly.
-template <typename Format>
-bool pack_span(const Lines& lines, uint32_t* span, int64_t pitch) {
-  if (const int64_t ragged = lines.count % kPanelColumns; ragged != 0) {
-    // Stale words in unused columns could be denormals, which are slow.
-    for (int64_t word = 0; word * Format::kGroup < lines.depth; ++word) {
-      std::fill_n(span + word * pitch + lines.count - ragged, kPanelColumns, 0);
-    }
-  }
-  return pack(Format(), lines, {span, Layout::Across, pitch});
-}
-
 /// Whether a sum that starts from these elements could be a denormal, though no product is that fine.
 bool has_tiny_sums(const Matrix& c, int64_t rows, int64_t columns) {
   constexpr uint32_t kLeastSafeExponent = 24;
   Words least = hn::Set(kWords, UINT32_MAX);
-  const Panel edge = {.columns = columns, .c = c};
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t column = 0; column < columns; column += kLanes) {
-      const bool is_dense = c.column_stride == 1 && column + kLanes <= columns;
-      const Words bits =
-          is_dense ? load_widened<uint32_t>(c.data + (row * c.row_stride + column) * 4) : read_edge(edge, row, column);
+      const std::byte* source = c.data + (row * c.row_stride + column * c.column_stride) * 4;
+      std::array<std::byte, kLanes * 4> staged;
+      if (c.column_stride != 1 || column + kLanes > columns) {
+        staged.fill(std::byte{0});
+        stage<4>(c.from(row, column), 1, std::min(kLanes, columns - column), staged.data(), 0);
+        source = staged.data();
+      }
       // Doubling drops the sign, and taking one away makes zero the largest.
+      const Words bits = load_widened<uint32_t>(source);
       least = hn::Min(least, hn::Sub(hn::Add(bits, bits), hn::Set(kWords, 1)));
     }
   }
   return hn::GetLane(hn::MinOfLanes(kWords, least)) < (kLeastSafeExponent << 24U) - 1;
 }
 
-/// The span of `b` after the one at `start` and `column`. If `b` is a window on a larger matrix, the likeliest
-/// successor of its last span is the next window along the depth.
-Prefetcher following(const Gemm& problem, int64_t start, int64_t column, int64_t width) {
-  const Matrix& b = problem.b;
-  const int64_t run = std::min(kGemmRun, problem.depth);
+int64_t span_columns(const Matrix& b) { return b.column_stride == 1 ? kSpanColumns : kPanelColumns; }
+
+/// The operands that are likely to follow the span at `start` and `column`. After the last span, a kernel that works
+/// in tiles usually takes the next ones along the depth, or else the next in memory.
+HWY_NOINLINE Lookahead following(const Gemm& problem, int64_t start, int64_t depth, int64_t column, int64_t words) {
+  const int64_t width = span_columns(problem.b);
+  const int64_t panels = divide_up(std::min(width, problem.columns - column), kPanelColumns);
+  const int64_t rounds = panels * divide_up(problem.rows, kStripRows) * (words / kRoundWords);
+  const auto span = [&](int64_t row, int64_t first, int64_t columns) {
+    return Prefetcher(problem.b, row, first, depth, std::min(width, columns));
+  };
   column += width;
-  if (column >= problem.columns) {
-    column = 0;
-    start = std::min(start + run, problem.depth);
-  }
-  const bool window = b.row_stride > problem.columns || b.column_stride > problem.depth;
-  if (start == problem.depth && !window) return {};
-  return {b.from(start, column), run, std::min(width, problem.columns - column)};
+  if (column < problem.columns) return {span(start, column, problem.columns - column), {}, rounds};
+  start += depth;
+  const auto ends = [&](int64_t line_stride) { return start == problem.depth && line_stride == problem.depth; };
+  return {ends(problem.b.column_stride) ? span(0, problem.columns, problem.columns) : span(start, 0, problem.columns),
+          ends(problem.a.row_stride) ? Prefetcher() : Prefetcher(problem.a, 0, start, problem.rows, depth), rounds};
 }
 
-/// Adds the run of products at `start`, for at most `kBlockRows` rows and the columns from `column` on.
+/// Adds the products of one run, for at most `kBlockRows` rows and the columns from `column` on.
 template <typename Format>
-void multiply_run(const Gemm& problem, int64_t start, int64_t column, uint32_t* workspace) {
+void multiply_run(const Gemm& problem, int64_t start, int64_t depth, int64_t column, uint32_t* workspace) {
   uint32_t* block = workspace;
-  uint32_t* span = workspace + kBlockWords;
-  const int64_t depth = std::min(kGemmRun, problem.depth - start);
-  const bool wide = problem.b.column_stride == 1;
-  const int64_t width = wide ? kWideSpan : kPanelColumns;
-  const int64_t pitch = wide ? kWidePitch : kPanelColumns;
+  uint32_t* panel = workspace + kBlockWords;
+  const int64_t words = divide_up(depth, Format::kGroup);
   const bool adds = problem.accumulate || start > 0;
   const bool in_place = sums_in_place(problem.a.dtype);
   const bool exact = pack_block<Format>({problem.a.from(0, start), problem.rows, depth}, block);
-  for (; exact && column < problem.columns; column += width) {
-    const int64_t columns = std::min(width, problem.columns - column);
-    if (std::is_same_v<Format, Bf16Format> && adds && has_tiny_sums(problem.c.from(0, column), problem.rows, columns))
-      break;
-    if (!pack_span<Format>({problem.b.from(start, column).transposed(), columns, depth}, span, pitch)) break;
-    Prefetcher ahead = following(problem, start, column, width);
-    for (int64_t first = 0; first < columns; first += kPanelColumns) {
-      const Panel panel = {.words = span + first,
-                           .pitch = pitch,
-                           .depth_words = divide_up(depth, Format::kGroup),
-                           .columns = std::min(kPanelColumns, columns - first),
-                           .c = problem.c.from(0, column + first),
-                           .continues = adds && in_place,
-                           .accumulate = adds && !in_place};
-      multiply_panel<Format>(block, problem.rows, panel, ahead);
-    }
+  Lookahead ahead;
+  for (; exact && column < problem.columns; column += kPanelColumns) {
+    const int64_t columns = std::min(kPanelColumns, problem.columns - column);
+    const Matrix c = problem.c.from(0, column);
+    if (std::is_same_v<Format, Bf16Format> && adds && has_tiny_sums(c, problem.rows, columns)) break;
+    const Lines lines = {problem.b.from(start, column).transposed(), columns, depth};
+    if (!pack(Format(), lines, {panel, Layout::Across, kPanelColumns})) break;
+    if ((column & (span_columns(problem.b) - 1)) == 0) ahead = following(problem, start, depth, column, words);
+    const Strip whole = {block, panel, words, c.data, c.row_stride * 4, adds && in_place, adds && !in_place};
+    multiply_panel(kStripKernels<Format>, whole, c, problem.rows, columns, ahead);
   }
   if constexpr (std::is_same_v<Format, Bf16Format>) {
-    if (column < problem.columns) multiply_run<F32Format>(problem, start, column, workspace);
+    if (column < problem.columns) multiply_run<F32Format>(problem, start, depth, column, workspace);
   }
 }
 
 template <typename Format>
 void multiply(const Gemm& problem, uint32_t* workspace) {
+  // Where the length of a run changes no bit, it is as long as keeps a panel in L1.
+  const bool is_free = sums_in_place(problem.a.dtype) || !is_float(problem.c.dtype);
+  const int64_t run = is_free ? std::min(kGemmRun, kHotPanelWords / kPanelColumns * Format::kGroup) : kGemmRun;
   for (int64_t row = 0; row < problem.rows; row += kBlockRows) {
     Gemm part = problem;
     part.a = problem.a.from(row, 0);
     part.c = problem.c.from(row, 0);
     part.rows = std::min(kBlockRows, problem.rows - row);
-    for (int64_t start = 0; start < problem.depth; start += kGemmRun) {
-      multiply_run<Format>(part, start, 0, workspace);
+    for (int64_t start = 0; start < problem.depth; start += run) {
+      multiply_run<Format>(part, start, std::min(run, problem.depth - start), 0, workspace);
     }
   }
 }
@@ -321,7 +312,7 @@ void gemm(const Gemm& given, std::byte* workspace) {
   fastest_for(problem.a.dtype, problem.b.dtype, problem.c.dtype)(problem, reinterpret_cast<uint32_t*>(workspace));
 }
 
-constexpr GemmKernels kKernels = {gemm, (kBlockWords + kSpanWords) * sizeof(uint32_t)};
+constexpr GemmKernels kKernels = {gemm, (kBlockWords + kPanelWords) * sizeof(uint32_t)};
 
 }  // namespace
 }  // namespace tilewright::simd::HWY_NAMESPACE

@@ -108,14 +108,30 @@ struct F32Format {
   using Sum = float;
   static constexpr int64_t kGroup = 1;
   static HWY_INLINE Words step(Words sum, Words a, Words b) {
+#if HWY_ARCH_X86
+    // Left to choose among the three forms, GCC moves sums from register to register.
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));  // NOLINT(portability-no-assembler)
+    return sum;
+#else
     return lanes_as<uint32_t>(hn::MulAdd(lanes_as<float>(a), lanes_as<float>(b), lanes_as<float>(sum)));
+#endif
   }
 };
+
+/// Keeps the compiler from regrouping integer additions, for which there are too few registers.
+HWY_INLINE Words add_in_order(Words sum, Words term) {
+#if HWY_ARCH_X86
+  asm("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(term.raw));  // NOLINT(portability-no-assembler)
+  return sum;
+#else
+  return hn::Add(sum, term);
+#endif
+}
 
 struct I32Format {
   using Sum = uint32_t;
   static constexpr int64_t kGroup = 1;
-  static HWY_INLINE Words step(Words sum, Words a, Words b) { return hn::Add(sum, hn::Mul(a, b)); }
+  static HWY_INLINE Words step(Words sum, Words a, Words b) { return add_in_order(sum, hn::Mul(a, b)); }
 };
 
 #if HWY_ARCH_X86
@@ -124,9 +140,9 @@ struct I16Format {
   static constexpr int64_t kGroup = 2;
   static HWY_INLINE Words step(Words sum, Words a, Words b) {
 #if HWY_TARGET == HWY_AVX3
-    return hn::Add(sum, Words{_mm512_madd_epi16(a.raw, b.raw)});
+    return add_in_order(sum, Words{_mm512_madd_epi16(a.raw, b.raw)});
 #else
-    return hn::Add(sum, Words{_mm256_madd_epi16(a.raw, b.raw)});
+    return add_in_order(sum, Words{_mm256_madd_epi16(a.raw, b.raw)});
 #endif
   }
 };

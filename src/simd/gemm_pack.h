@@ -14,7 +14,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simd::HWY_NAMESPACE {
 
-inline constexpr int64_t kCacheLine = 64;
+/// The width of a packed panel of b.
+inline constexpr int kPanelVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
+inline constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
 
 /// Part of an operand. Each row of `matrix` is a line: a row of a, or a column of b.
 struct Lines {
@@ -94,21 +96,16 @@ HWY_NOINLINE void pack_squares(Reader& state, const Lines lines, const Packed pa
   state = reader;
 }
 
-/// Packs whole words of whole vectors of adjacent lines, in the order in which they lie in memory.
+/// Packs whole words of a whole panel of adjacent lines, in the order in which they lie in memory.
 template <typename Reader>
 HWY_NOINLINE void pack_in_order(Reader& state, const Lines lines, const Packed packed) {
-  constexpr int64_t kRowsAhead = 16;
   const int64_t pitch = lines.matrix.column_stride * Reader::kBytes;
   Reader reader = state;
   uint32_t* target = packed.words;
   for (int64_t k = 0; k < lines.depth; k += Reader::kGroup, target += packed.pitch) {
     const std::byte* source = lines.matrix.data + k * pitch;
-    for (int64_t row = kRowsAhead; row < kRowsAhead + Reader::kGroup && k + row < lines.depth; ++row) {
-      for (int64_t byte = 0; byte < lines.count * Reader::kBytes; byte += kCacheLine) {
-        __builtin_prefetch(source + row * pitch + byte, 0, 2);
-      }
-    }
-    for (int64_t line = 0; line < lines.count; line += kLanes) {
+#pragma GCC unroll 4
+    for (int64_t line = 0; line < kPanelColumns; line += kLanes) {
       hn::Store(reader.across(source + line * Reader::kBytes, pitch), kWords, target + line);
     }
   }
@@ -120,7 +117,7 @@ void pack_with(Reader&& reader, const Lines& lines, const Packed& packed) {
   constexpr int64_t kGroup = std::remove_reference_t<Reader>::kGroup;
   if (lines.matrix.row_stride != 1 || lines.matrix.column_stride == 1) {
     pack_squares<Layout::Along>(reader, lines, packed);
-  } else if (packed.layout == Layout::Across && lines.count % kLanes == 0 && lines.depth % kGroup == 0) {
+  } else if (packed.layout == Layout::Across && lines.count == kPanelColumns && lines.depth % kGroup == 0) {
     pack_in_order(reader, lines, packed);
   } else {
     pack_squares<Layout::Across>(reader, lines, packed);

@@ -5,6 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 
+namespace tilewright::simd {
+
+inline constexpr int64_t kCacheLine = 64;
+
+}  // namespace tilewright::simd
+
 // Vectors of 32-bit lanes, which every kernel computes in.
 
 HWY_BEFORE_NAMESPACE();

@@ -108,7 +108,7 @@ class MatmulDTypes : public testing::TestWithParam<std::pair<DType, DType>> {};
 TEST_P(MatmulDTypes, EveryIsaGivesTheBitsOfTheReference) {
   const auto& [left, right] = GetParam();
   const std::vector<std::array<int64_t, 3>> sizes = {{1, 1, 1},    {16, 32, 64},  {15, 49, 67}, {33, 16, 3},
-                                                     {263, 5, 18}, {3, 35, 1091}, {2, 600, 5}};
+                                                     {263, 5, 18}, {3, 35, 1091}, {2, 600, 5},  {20, 144, 9}};
   for (const auto& [rows, columns, depth] : sizes) {
     for (int layouts = 0; layouts < 9; ++layouts) {
       SCOPED_TRACE(concat(rows, "x", columns, "x", depth, ", layouts ", layouts));
