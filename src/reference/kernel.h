@@ -46,7 +46,7 @@ using CastKernel = void (*)(const Block&, const Cast&);
 
 /// A row reduction folds element i into partial result i % kReduceLanes, then folds the upper half of the
 /// partial results into the lower until one is left. The order is fixed so that every CPU gives the same
-/// bits.
+/// bits. A sum is never -0.
 inline constexpr int64_t kReduceLanes = 64;
 
 /// Writes one result for each row of `in[0]`, which are dense, at the start of that row of `out`.

@@ -20,7 +20,7 @@ T reduce_row(const std::byte* row, int64_t count) {
   for (int64_t half = kReduceLanes / 2; half > 0; half /= 2) {
     for (int64_t i = 0; i < half && i + half < used; ++i) lanes[i] = evaluate<F>(lanes[i], lanes[i + half]);
   }
-  return lanes[0];
+  return F == Function::Add ? evaluate<F>(lanes[0], T{0}) : lanes[0];
 }
 
 template <Function F, typename T>

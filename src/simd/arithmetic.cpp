@@ -104,10 +104,45 @@ BlockKernel map_among(Function function) {
   return found;
 }
 
+template <Function F>
+using Common = Unrolled<Compute<F>>;
+
+/// Multiplies by the divisor's reciprocal, and corrects the quotient by its remainder. That rounds as a division
+/// does, unless something overflows or underflows (Brisebarre, Muller and Raina, IEEE Trans. Computers 53(8), 2004).
+struct DivideBy {
+  Floats divisor;
+  Floats reciprocal;
+
+  static bool suits(float divisor) { return std::abs(divisor) > 0x1p-32F && std::abs(divisor) < 0x1p32F; }
+
+  HWY_INLINE Floats operator()(Floats x) const {
+    // This bit is clear for magnitudes from 2^-64 to 2^64.
+    const Ints exponent = hn::Sub(lanes_as<int32_t>(x), lanes_as<int32_t>(splat(0x1p-64F)));
+    if (HWY_UNLIKELY(!hn::AllFalse(kInts, hn::TestBit(exponent, splat(1 << 30))))) return hn::Div(x, divisor);
+    const Floats rough = hn::Mul(x, reciprocal);
+    return hn::MulAdd(hn::NegMulAdd(rough, divisor, x), reciprocal, rough);
+  }
+};
+
+void divide(const Block& block) {
+  if (block.in[1].step_bytes != 0 || block.columns < 4 * kLanes) return map<Div, float, Compute>(block);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const Block one = {1, block.columns, block.out.from(row, 0), {block.in[0].from(row, 0), block.in[1].from(row, 0)}};
+    const auto divisor = reference::load<float>(one.in[1].data);
+    if (DivideBy::suits(divisor)) {
+      map_block<float, float>(one, DivideBy{splat(divisor), splat(1 / divisor)});
+    } else {
+      map<Div, float, Compute>(one);
+    }
+  }
+}
+
 BlockKernel map_kernel(Function function, DType working) {
   if (working == DType::F32) {
-    return map_among<float, Compute, Neg, Abs, Relu, Floor, Ceil, Trunc, Rint, Recip, Sqrt, Add, Sub, Mul, Div, Min,
-                     Max, Copysign, Eq, Ne, Lt, Le, Gt, Ge>(function);
+    if (function == Div) return divide;
+    if (const BlockKernel common = map_among<float, Common, Neg, Add, Sub, Mul>(function)) return common;
+    return map_among<float, Compute, Abs, Relu, Floor, Ceil, Trunc, Rint, Recip, Sqrt, Min, Max, Copysign, Eq, Ne, Lt,
+                     Le, Gt, Ge>(function);
   }
   if (working == DType::Bool) return map_among<uint8_t, Logic, Not, And, Or, Xor>(function);
   if (working != DType::I32 && working != DType::U32) return nullptr;
@@ -136,13 +171,13 @@ BlockKernel select_kernel(int64_t element_bytes) {
   return element_bytes == 4 ? select<int32_t> : nullptr;
 }
 
-/// Leaves the other operand of `F` exactly as it is.
+/// What a reduction starts from.
 template <Function F, typename T>
 constexpr T neutral() {
   using Limits = std::numeric_limits<T>;
   if (F == Min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
   if (F == Max) return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
-  return F == Mul ? T{1} : -T{0};
+  return T{0};
 }
 
 template <Function F, typename T, typename Combine = Compute<F>>

@@ -143,9 +143,9 @@ struct FloatToInt {
   }
 };
 
-template <typename Format>
-struct Widen {
-  HWY_INLINE Floats operator()(Ints code) const { return Format::widen(code); }
+/// Loading and storing are all that it takes.
+struct Keep {
+  HWY_INLINE Floats operator()(Floats x) const { return x; }
 };
 
 /// Between integers, and from bools, which a clamp makes 0 or 1.
@@ -169,9 +169,13 @@ void round_elements(const Block& block, const Cast& cast) {
   map_block<Out, In>(block, Op{cast.how});
 }
 
-template <typename Format>
+template <typename Stored>
 void widen_floats(const Block& block, const Cast& /*cast*/) {
-  map_block<float, uint16_t>(block, Widen<Format>());
+  map_block<float, Stored>(block, Unrolled<Keep>());
+}
+
+void round_to_halves(const Block& block, const Cast& /*cast*/) {
+  map_block<hwy::float16_t, float>(block, Unrolled<Keep>());
 }
 
 template <typename Out, typename In>
@@ -196,6 +200,7 @@ CastKernel widening_kernel(DType from) {
 CastKernel cast_kernel(const Cast& cast) {
   using enum DType;
   if (cast.from == F32) {
+    if (cast.to == F16 && cast.how.rounding == Rounding::Even && !cast.how.saturate) return round_to_halves;
     if (cast.to == F16) return round_elements<uint16_t, float, Narrow<F16Codes>>;
     if (cast.to == BF16) return round_elements<uint16_t, float, Narrow<Bf16Codes>>;
     if (cast.to == F8E4M3 && is_to_nearest(cast.how)) return round_elements<uint8_t, float, Narrow<Fp8Codes<F8E4M3>>>;
@@ -208,8 +213,8 @@ CastKernel cast_kernel(const Cast& cast) {
     if (cast.to == I16 || cast.to == U16) return cast_integers<uint16_t, int32_t>;
   }
   if (cast.to == F32) {
-    if (cast.from == F16) return widen_floats<F16Codes>;
-    return cast.from == BF16 ? widen_floats<Bf16Codes> : widening_kernel<float>(cast.from);
+    if (cast.from == F16) return widen_floats<hwy::float16_t>;
+    return cast.from == BF16 ? widen_floats<hwy::bfloat16_t> : widening_kernel<float>(cast.from);
   }
   return cast.to == I32 ? widening_kernel<int32_t>(cast.from) : nullptr;
 }

@@ -20,6 +20,7 @@ void copy_rows(const Block& block, int64_t row_bytes) {
   for (int64_t row = 0; row < block.rows; ++row) {
     const std::byte* in = block.in[0].row(row);
     std::byte* out = block.out.row(row);
+#pragma GCC unroll 4
     for (int64_t offset = 0; offset < last; offset += kVectorBytes) {
       store_bytes<uint32_t>(load_bytes<uint32_t>(in + offset, Whole()), out + offset, Whole());
     }

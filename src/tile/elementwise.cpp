@@ -10,6 +10,13 @@
 namespace tilewright {
 namespace {
 
+BlockKernel bare_kernel(BlockKernel kernel, const Block& /*block*/) { return kernel; }
+BlockKernel bare_kernel(const Pipeline& pipeline, const Block& block) { return pipeline.bare_kernel(block); }
+template <typename Other>
+BlockKernel bare_kernel(const Other& /*compute*/, const Block& /*block*/) {
+  return nullptr;
+}
+
 /// Applies `Compute`, which takes blocks of any strides, to `N` operands. If the op has one fewer, `out` is
 /// the last.
 template <size_t N, typename Compute>
@@ -19,13 +26,22 @@ class Elementwise final : public TileOp {
 
   void measure(Inputs inputs, Tile& out, bool into) const override { measure_broadcast(name_, inputs, out, into); }
 
-  void run(Inputs inputs, const Tile& out) const override {
-    std::array<const Tile*, N> operands{};
-    for (size_t i = 0; i < N; ++i) operands[i] = i < inputs.size() ? inputs[i] : &out;
-    for_each_block(operands, out, compute_);
+  void run(Inputs inputs, const Tile& out) const override { for_each_block(operands(inputs, out), out, compute_); }
+
+  [[nodiscard]] KernelCall as_call(Inputs inputs, const Tile& out) const override {
+    const BlockWalk<N> blocks(operands(inputs, out), out);
+    if (!blocks.outer.is_one_turn()) return {};
+    const Block block = blocks.at(blocks.origins);
+    return {bare_kernel(compute_, block), block};
   }
 
  private:
+  static std::array<const Tile*, N> operands(Inputs inputs, const Tile& out) {
+    std::array<const Tile*, N> all{};
+    for (size_t i = 0; i < N; ++i) all[i] = i < inputs.size() ? inputs[i] : &out;
+    return all;
+  }
+
   std::string_view name_;
   Compute compute_;
 };

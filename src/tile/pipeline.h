@@ -20,6 +20,9 @@ class Pipeline {
 
   void operator()(const Block& block) const;
 
+  /// The kernel, if it needs no help with this block, and else null.
+  [[nodiscard]] BlockKernel bare_kernel(const Block& block) const { return fits_kernel(block) ? kernel_ : nullptr; }
+
  private:
   Pipeline(std::vector<Transfer> inputs, Transfer output);
 

@@ -45,23 +45,19 @@ class Reduce final : public TileOp {
 
   void run(Inputs inputs, const Tile& out) const override {
     const Tile& in = *inputs[0];
-    Walk<2> walk;
-    bool is_innermost = true;
-    for (int axis = 0; axis < out.rank; ++axis) {
-      walk.nest({out.valid[axis], {stride_bytes(in, axis), stride_bytes(out, axis)}});
-      is_innermost &= axis <= axis_ || in.shape[axis] == 1;
-    }
-    const auto results = walk.take_innermost();
+    const Lines all = lines_of(in, out);
+    if (const KernelCall call = single_call(all, in, out); call.kernel != nullptr) return call.kernel(call.block);
+    const auto& results = all.results;
     const Scratch scratch(3 * kPieceBytes);
     const Plane totals = {scratch.data(), 0, bytes_of(working_)};
     std::array identity = identity_;
-    walk.for_each({in.data, out.data}, [&](const auto& addresses) {
+    all.outer.for_each({in.data, out.data}, [&](const auto& addresses) {
       const Plane lines{addresses[0], results.stride_bytes[0], stride_bytes(in, axis_)};
       const Plane target{addresses[1], 0, results.stride_bytes[1]};
       for (int64_t first = 0; first < results.count; first += kPieceElements) {
         const int64_t count = std::min(kPieceElements, results.count - first);
         fill_({1, count, totals, {Plane{identity.data(), 0, 0}}});
-        if (is_innermost) {
+        if (all.is_innermost) {
           add_rows(lines.from(first, 0), count, in.valid[axis_], totals, scratch.data() + kPieceBytes);
         } else {
           add_columns(lines.from(first, 0).transposed(), in.valid[axis_], count, totals, scratch.data() + kPieceBytes);
@@ -71,7 +67,37 @@ class Reduce final : public TileOp {
     });
   }
 
+  [[nodiscard]] KernelCall as_call(Inputs inputs, const Tile& out) const override {
+    return single_call(lines_of(*inputs[0], out), *inputs[0], out);
+  }
+
  private:
+  /// The loops over the lines that are reduced, and their results.
+  struct Lines {
+    Walk<2> outer;
+    Walk<2>::Loop results;
+    bool is_innermost = true;
+  };
+
+  [[nodiscard]] Lines lines_of(const Tile& in, const Tile& out) const {
+    Lines lines;
+    for (int axis = 0; axis < out.rank; ++axis) {
+      lines.outer.nest({out.valid[axis], {stride_bytes(in, axis), stride_bytes(out, axis)}});
+      lines.is_innermost &= axis <= axis_ || in.shape[axis] == 1;
+    }
+    lines.results = lines.outer.take_innermost();
+    return lines;
+  }
+
+  /// Dense rows of one run each need nothing but the kernel.
+  [[nodiscard]] KernelCall single_call(const Lines& lines, const Tile& in, const Tile& out) const {
+    const int64_t columns = in.valid[axis_];
+    const Plane source{in.data, lines.results.stride_bytes[0], stride_bytes(in, axis_)};
+    const bool is_plain = lines.is_innermost && !widen_.converts() && is_dense(source, columns, working_);
+    if (!is_plain || !lines.outer.is_one_turn() || columns == 0 || columns > kPieceElements) return {};
+    return {reduce_, {lines.results.count, columns, {out.data, lines.results.stride_bytes[1], 0}, {source}}};
+  }
+
   [[nodiscard]] int64_t rows_per_piece(const Plane& source, int64_t rows, int64_t columns) const {
     return widen_.converts() || !is_dense(source, columns, working_) ? kPieceElements / columns : rows;
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/ir.h"
+#include "reference/kernel.h"
 #include "simd/isa.h"
 #include "tile/tile.h"
 
@@ -15,8 +16,14 @@ namespace tilewright {
 
 using Inputs = std::span<const Tile* const>;
 
-/// A computing op, bound once to its kernels. It keeps no state, so threads share it. Both methods throw
-/// `Fault` on bad input, and neither allocates once a thread's scratch memory has grown to size.
+/// One call of a kernel. Each plane starts at the `data` of a tile, so it can be moved to any tile of the same layout.
+struct KernelCall {
+  BlockKernel kernel = nullptr;
+  Block block;
+};
+
+/// A computing op, bound once to its kernels. It keeps no state, so threads share it. Its methods throw
+/// `Fault` on bad input, and none allocates once a thread's scratch memory has grown to size.
 class TileOp {
  public:
   virtual ~TileOp() = default;
@@ -29,6 +36,9 @@ class TileOp {
   /// Writes the valid box of `out`, as `measure` left it, and reads only the valid boxes of the inputs.
   /// An input overlaps `out` only if the op is elementwise and both are the very same elements.
   virtual void run(Inputs inputs, const Tile& out) const = 0;
+
+  /// The one call that `run` comes to on these tiles. Its kernel is null if there is more to do.
+  [[nodiscard]] virtual KernelCall as_call(Inputs /*inputs*/, const Tile& /*out*/) const { return {}; }
 };
 
 /// `op` has the trait `kComputes` and writes a view. `isa` is one of `supported_isas()`.

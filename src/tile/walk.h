@@ -45,6 +45,8 @@ class Walk {
   /// Removes the innermost loop, for the caller to run. With none left, gives a loop of one turn.
   Loop take_innermost() { return depth_ > 0 ? loops_[--depth_] : Loop{1, {}}; }
 
+  [[nodiscard]] bool is_one_turn() const { return depth_ == 0 && !is_empty_; }
+
   template <typename Visit>
   void for_each(const Addresses& origins, Visit visit) const {
     if (is_empty_) return;

@@ -95,6 +95,7 @@ struct Chain {
   std::vector<Link> links;
   int row_axes = 0;
   int slots = 0;
+  uint32_t number = 0;  ///< Counts the chains of a kernel.
 };
 
 /// What an instruction needs beyond its registers, and where it came from.

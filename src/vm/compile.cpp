@@ -210,6 +210,7 @@ class Compiler {
     const std::vector<const Op*>& ops = group.members();
     Site& site = make_site(*ops.front());
     site.chain = plan_chain(group, last_uses_);
+    site.chain.number = chains_++;
     const uint32_t strips = add({.opcode = Opcode::Strips, .site = &site});
     for (size_t i = 0; i < ops.size(); ++i) {
       site.chain.links[i].instruction = here();
@@ -423,6 +424,7 @@ class Compiler {
   LastUses last_uses_;
   std::unordered_set<const Op*> detachable_;
   std::vector<Loop> loops_;
+  uint32_t chains_ = 0;
   bool inside_cores_ = false;
   Code code_;
 };

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string_view>
 
@@ -33,6 +35,8 @@ struct Core : Frame {
   bool has_turn = false;               ///< It may do its next atomic add.
 };
 
+class StripPlan;
+
 /// The thread that a core is running on.
 class Host {
  public:
@@ -57,6 +61,8 @@ class Host {
   const Code& code;
   const bool poison;
   ranks::Rank* const rank;  ///< Null unless the launch is bound to one.
+  /// The plans of the chains that it ran last, by the low bits of their numbers.
+  std::array<std::shared_ptr<StripPlan>, 64> strip_plans;
 
  private:
   static constexpr int64_t kWorkPerCheckpoint = 1 << 17;

@@ -48,7 +48,7 @@ struct Layout {
 const std::vector<Layout>& layouts() {
   static const std::vector<Layout> all = [] {
     std::vector<Layout> made = {
-        {1, 1100, {0, 1}, {{{0, 1}, {0, 1}, {0, 0}}}},    // longer than a piece
+        {1, 1150, {0, 1}, {{{0, 1}, {0, 1}, {0, 0}}}},    // longer than a piece
         {35, 37, {40, 1}, {{{1, 35}, {0, 1}, {1, 0}}}},   // transposed; one row; one column
         {3, 21, {50, 2}, {{{70, 3}, {21, 1}, {44, 2}}}},  // every second element
         {5, 19, {19, 1}, {{{1, 0}, {20, 1}, {20, 1}}}},  {2, 70, {71, 1}, {{{0, 0}, {0, 0}, {70, 1}}}},
@@ -218,6 +218,44 @@ TEST_P(KernelsTest, ApproximationsStayWithinTheirBounds) {
           << "function " << static_cast<int>(function) << " of " << xs[i] << " gives " << ys[i];
     }
   }
+}
+
+/// For an odd significand, those whose quotients by it lie nearest to halfway between two floats.
+std::vector<float> hardest_dividends(int64_t divisor) {
+  constexpr int64_t kTop = int64_t{1} << 24;
+  std::vector<float> dividends;
+  int64_t inverse = 1;  // Of 2^shift, modulo the divisor.
+  for (int shift = 1; shift <= 25; ++shift) {
+    inverse = (inverse % 2 == 0 ? inverse : inverse + divisor) / 2;
+    for (int64_t miss = -7; shift >= 24 && miss <= 7; miss += 2) {
+      const int64_t least = (miss * inverse % divisor + divisor) % divisor;
+      for (int64_t x = least; x < kTop; x += divisor) dividends.push_back(static_cast<float>(x));
+    }
+  }
+  return dividends;
+}
+
+TEST_P(KernelsTest, DividingARowByOneNumberRoundsCorrectly) {
+  const BlockKernel divide = Kernels(GetParam()).map(Div, F32);
+  const auto expect_exact = [&](std::vector<float> row, float divisor) {
+    row.resize(std::max<size_t>(row.size(), 64), 1);
+    std::vector<float> quotients(row.size());
+    const auto plane = [](float* data, int64_t step) { return Plane{reinterpret_cast<std::byte*>(data), 0, step}; };
+    divide({1, std::ssize(row), plane(quotients.data(), 4), {plane(row.data(), 4), plane(&divisor, 0)}});
+    for (size_t i = 0; i < row.size(); ++i) {
+      ASSERT_TRUE(is_same(Scalar::from_real(quotients[i]), Scalar::from_real(row[i] / divisor), F32))
+          << std::hexfloat << row[i] << " / " << divisor;
+    }
+  };
+  for (int64_t divisor = (1 << 24) - 1; divisor > 1 << 23; divisor -= divisor > 0xFFF000 ? 2 : 2002) {
+    expect_exact(hardest_dividends(divisor), static_cast<float>(divisor));
+  }
+  for (int top = -150; top <= 128; top += 2) {
+    for (int bottom = -150; bottom <= 128; bottom += 7) {
+      expect_exact(std::vector(64, std::ldexp(-1.3F, top)), std::ldexp(1.7F, bottom));
+    }
+  }
+  expect_exact(std::vector(64, -0.0F), 3);
 }
 
 TEST_P(KernelsTest, ReducesRowsToThePortableBits) {

@@ -126,3 +126,24 @@ def test_a_large_matmul_gives_the_same_bits_on_any_threads(left, right):
             program.launch([_runtime.as_array(each, "p") for each in (a, b, result)])
     np.testing.assert_allclose(results[0], expected, atol=1e-3)
     np.testing.assert_array_equal(results[0], results[1])
+
+
+def test_a_chain_in_a_loop_follows_each_turn_s_scalars_boxes_and_overlaps():
+    x = np.random.default_rng(0).standard_normal((64, 600), np.float32)
+    # The rows read, the rows written and how many there are. Layouts recur, with and without an overlap.
+    turns = np.array([(0, 20, 8), (30, 31, 8), (40, 40, 8), (9, 8, 5), (0, 50, 5), (3, 3, 0), (50, 10, 8)])
+    with building("turns", _core.Location(__file__, 1)) as builder:
+        tensor = builder.parameter("x", _core.Type("f32", x.shape))
+        table = builder.parameter("turns", _core.Type("i64", turns.shape))
+        with region("for", 0, len(turns), 1) as (turn,):
+            source, target, count = (emit("load", table, [turn, column]) for column in range(3))
+            read, written = (emit("slice", tensor, [row, 0], [8, 600], [count, 600]) for row in (source, target))
+            centred = emit("sub", read, emit("reduce_max", read))
+            emit("add", centred, builder.scalar(turn, "f32"), into=written)
+        program = _runtime.Program(builder.finish())
+    expected = x.copy()
+    for turn, (source, target, count) in enumerate(turns):
+        rows = expected[source : source + count]
+        expected[target : target + count] = rows - rows.max(1, keepdims=True) + np.float32(turn)
+    program.launch([_runtime.as_array(x, "x"), _runtime.as_array(turns, "turns")])
+    np.testing.assert_array_equal(x, expected)
