@@ -16,14 +16,6 @@ namespace {
 // How many ops may lie between two that are merged. It keeps the pass linear in time.
 constexpr size_t kWindow = 200;
 
-bool may_change(const Op& op, const Value* view) {
-  if (op.info->has(kSynchronises) || op.info->has(kForks)) return true;
-  if (op.into != nullptr && may_alias(op.into, view)) return true;
-  return std::ranges::any_of(op.regions, [&](const Region& region) {
-    return std::ranges::any_of(region.ops, [&](const Op& nested) { return may_change(nested, view); });
-  });
-}
-
 /// Whether the op's result shows nothing of its source but the valid box.
 bool hides_padding(const Op& op) {
   if (op.kind() == OpKind::Slice) return op.choice<Bounds>("bounds") != Bounds::Unchecked;
@@ -48,6 +40,22 @@ class Elider {
 
  private:
   static bool is_snapshot(const Op& op) { return op.kind() == OpKind::Copy && op.into == nullptr; }
+
+  [[nodiscard]] bool may_change(const Op& op, const Value* view) const {
+    if (!keeps_transfers_ && orders_own_pipes(op)) return false;
+    if (op.info->has(kSynchronises) || op.info->has(kForks)) return true;
+    if (op.into != nullptr && may_alias(op.into, view)) return true;
+    return std::ranges::any_of(op.regions, [&](const Region& region) {
+      return std::ranges::any_of(region.ops, [&](const Op& nested) { return may_change(nested, view); });
+    });
+  }
+
+  /// Whether the op's result could go to any view of its shape.
+  [[nodiscard]] bool can_redirect(const Op& op) const {
+    if (op.result == nullptr || op.result->type.is_scalar()) return false;
+    if (op.kind() != OpKind::Matmul) return op.info->has(kElementwise);
+    return !keeps_transfers_ && op.result->type.elements() != kDynamic && op.operands[2]->constant == Scalar{0};
+  }
 
   [[nodiscard]] bool must_stay(const Op& op) const {
     if (!keeps_transfers_ || !is_snapshot(op) || cores_around(op) == nullptr) return false;
@@ -93,7 +101,7 @@ class Elider {
 
   /// Turns `r = op(...)` and a later `copy r into d` into `op(...) into d`, in the place of the copy.
   bool compute_in_place(Position op) {
-    if (!op->info->has(kElementwise) || op->result == nullptr || op->result->type.is_scalar()) return false;
+    if (!can_redirect(*op)) return false;
     // A failure would name the line of the copy.
     if (users_[op->result->id].size() != 1 || may_divide_by_zero(*op)) return false;
     Op& copy = *users_[op->result->id][0];

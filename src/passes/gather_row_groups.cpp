@@ -4,12 +4,14 @@
 #include <list>
 
 #include "ir/row_group.h"
+#include "passes/elide_copies.h"
 
 namespace tilewright {
 namespace {
 
 bool can_precede(const Op& op, const RowGroup& group) {
   const auto& members = group.members();
+  if (orders_own_pipes(op)) return true;
   if (op.result == nullptr || op.info->has(kEffect)) return false;
   const auto from_group = [&](const Value* operand) { return std::ranges::count(members, operand->producer) > 0; };
   if (std::ranges::any_of(op.operands, from_group)) return false;
