@@ -26,7 +26,7 @@ find_package(Threads REQUIRED)
 
 file(GLOB library_sources CONFIGURE_DEPENDS
   src/numeric/*.cpp src/ir/*.cpp src/passes/*.cpp src/reference/*.cpp src/tile/*.cpp src/ranks/*.cpp
-  src/emit/*.cpp src/vm/*.cpp src/check/*.cpp src/profile/*.cpp)
+  src/emit/*.cpp src/pto/*.cpp src/vm/*.cpp src/check/*.cpp src/profile/*.cpp)
 add_library(tilewright STATIC ${library_sources})
 target_include_directories(tilewright PUBLIC src)
 target_link_libraries(tilewright PUBLIC Threads::Threads)

@@ -21,6 +21,7 @@ test: install-for-tests test-asan
 test-full: test test-tsan
 	scripts/system-packages debootstrap
 	$(BIN)/pytest -q -m full
+	TILEWRIGHT_LONG_FUZZ=1 GTEST_FILTER='*WhenMutated*' $(BIN)/ctest --test-dir build/test-asan -R '^(ir|pto)$$' -j $(JOBS) --output-on-failure
 
 test-asan: SANITIZE := address,undefined
 test-tsan: SANITIZE := thread

@@ -13,6 +13,7 @@ CPP_LAYERS = {
     "ir": {"numeric"},
     "passes": {"numeric", "ir"},
     "emit": {"numeric", "ir", "passes"},
+    "pto": {"numeric", "ir", "passes", "emit"},
     "reference": {"numeric"},
     "simd": {"numeric", "reference"},
     "tile": {"numeric", "ir", "reference", "simd"},

@@ -112,6 +112,10 @@ class Kernel:
         A `KernelError` leaves the kernel half done, so lower a clone, and do so before `optimize`.
         """
 
+    def emit_pto(
+        self, chip: str
+    ) -> tuple[str, list[dict[str, Any]], list[dict[str, Any]] | None, list[tuple[Location, str]]]:
+        """As `emit_cpp`, but the text is the PTO assembler's input."""
     def emit_cpp(
         self, chip: str
     ) -> tuple[str, list[dict[str, Any]], list[dict[str, Any]] | None, list[tuple[Location, str]]]:
@@ -332,6 +336,9 @@ def require_ucx() -> None:
 def chip_costs(chip: str) -> dict[str, float]: ...
 def op_table() -> list[OpInfo]: ...
 def parse_kernel(text: str, file: str) -> Kernel: ...
+def read_pto(text: str, file: str, chip: str = "") -> tuple[list[Kernel], str, bool]:
+    """A kernel for each entry, the chip, and whether a launcher gives the tensors their shapes."""
+
 def identifier(text: str) -> str:
     """ASCII letters, digits and underscores that stand for any text."""
 

@@ -18,7 +18,7 @@ from tilewright._errors import KernelError, render
 
 MANIFEST = "manifest.json"
 MANIFEST_VERSION = 1
-_SUFFIXES = {"cpp": ".cpp", "ir": ".tw"}
+_SUFFIXES = {"cpp": ".cpp", "pto": ".pto", "ir": ".tw"}
 
 
 @dataclass
@@ -43,7 +43,7 @@ def emit(kernel: _core.Kernel, chip: str, form: str) -> Emitted:
         if form == "ir":
             emitted.text = final.text(locations=True)
         else:
-            emitted.text, functions, launches, warnings = final.emit_cpp(chip)
+            emitted.text, functions, launches, warnings = (final.emit_pto if form == "pto" else final.emit_cpp)(chip)
             emitted.description |= {"functions": functions, "launches": launches}
             emitted.warnings = [render(location, "warning", message) for location, message in warnings]
     except KernelError as refusal:

@@ -1,9 +1,10 @@
-"""Kernels that are stored as IR text."""
+"""Kernels that are stored as IR text or as `.pto`."""
 
 from __future__ import annotations
 
 import numbers
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +12,36 @@ from tilewright import _core, _runtime, _settings
 from tilewright._errors import KernelError, also_caught_as, user_facing
 
 
-def read_kernel(path: str | os.PathLike[str]) -> _core.Kernel:
+@dataclass(frozen=True)
+class KernelFile:
+    kernels: list[_core.Kernel]
+    chip: str
+    takes_pointers: bool = False
+    """Whether the kernels work out addresses themselves, so that each tensor must be contiguous."""
+    has_shapes: bool = True
+
+
+def read_file(path: str | os.PathLike[str]) -> KernelFile:
     """A file that cannot be opened raises `OSError`, and a malformed one `KernelError`."""
     name = os.fsencode(path).decode(errors="replace")
     try:
         text = Path(path).read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise KernelError("this file is not UTF-8", "save the IR text as UTF-8", _core.Location(name, line)) from None
-    return _core.parse_kernel(text, name)
+        raise KernelError("this file is not UTF-8", "save it as UTF-8", _core.Location(name, line)) from None
+    chosen = _settings.current().chip
+    if not name.endswith(".pto"):
+        return KernelFile([_core.parse_kernel(text, name)], chosen or _settings.DEFAULT_CHIP)
+    kernels, chip, has_launcher = _core.read_pto(text, name, chosen or "")
+    return KernelFile(kernels, chip, takes_pointers=True, has_shapes=has_launcher)
 
 
 class LoadedKernel:
     """Call it with a tensor or a number for each parameter. It writes its results into those tensors."""
 
-    def __init__(self, kernel: _core.Kernel) -> None:
-        self._program = _runtime.Program(kernel, _settings.DEFAULT_CHIP)
+    def __init__(self, kernel: _core.Kernel, file: KernelFile) -> None:
+        self._program = _runtime.Program(kernel, file.chip, _runtime.Contract(has_authored_tiles=file.takes_pointers))
+        self._file = file
         self._names = [each.name for each in kernel.parameters]
 
     @user_facing
@@ -36,16 +51,29 @@ class LoadedKernel:
                 f"`{self._program.kernel.name}` takes {len(self._names)} arguments, got {len(args)}",
                 f"pass {', '.join(self._names)}",
             )
-        self._program.launch([_argument(value, name) for value, name in zip(args, self._names, strict=True)])
+        self._program.launch([self._argument(value, name) for value, name in zip(args, self._names, strict=True)])
 
-
-def _argument(value: Any, name: str) -> _runtime.Argument:
-    if isinstance(value, numbers.Integral):
-        return int(value)
-    return float(value) if isinstance(value, numbers.Real) else _runtime.as_array(value, name)
+    def _argument(self, value: Any, name: str) -> _runtime.Argument:
+        if isinstance(value, numbers.Integral):
+            return int(value)
+        if isinstance(value, numbers.Real):
+            return float(value)
+        array = _runtime.as_array(value, name)
+        if self._file.takes_pointers and not array.contiguous:
+            raise KernelError(f"`{name}` is not contiguous, and a .pto kernel takes only its address", "pass a copy")
+        return array if self._file.has_shapes else array.flattened()
 
 
 @user_facing
-def load(path: str | os.PathLike[str]) -> LoadedKernel:
-    """Reads a kernel from a file of Tilewright's IR text, at any stage."""
-    return LoadedKernel(read_kernel(path))
+def load(path: str | os.PathLike[str], name: str | None = None) -> LoadedKernel:
+    """Reads a kernel from a `.pto` file, or from Tilewright's IR text at any stage.
+
+    `name` chooses among the kernels of a file that has several.
+    """
+    file = read_file(path)
+    chosen = [kernel for kernel in file.kernels if name in (None, kernel.name)]
+    if len(chosen) != 1:
+        problem = f"has {len(chosen)} kernels" if chosen else f"has no kernel `{name}`"
+        names = ", ".join(kernel.name for kernel in file.kernels)
+        raise KernelError(f"{os.fspath(path)} {problem}", f"pass one of these as `name`: {names}")
+    return LoadedKernel(chosen[0], file)

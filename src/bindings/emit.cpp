@@ -7,6 +7,8 @@
 #include "bindings/bindings.h"
 #include "emit/code.h"
 #include "emit/dependences.h"
+#include "pto/reader.h"
+#include "pto/writer.h"
 
 namespace tilewright::bindings {
 namespace {
@@ -56,9 +58,10 @@ nb::dict describe(const DeviceEntry& entry, const Launch& launch) {
   return fields;
 }
 
+template <auto Emit>
 nb::tuple device_code(const KernelHandle& self, const std::string& chip) {
   const Kernel& kernel = *self.kernel;
-  const DeviceCode device = emit_cpp(kernel, chip_named(chip, kernel.location));
+  const DeviceCode device = Emit(kernel, chip_named(chip, kernel.location));
   nb::list functions;
   for (const DeviceEntry& entry : device.entries) functions.append(describe(kernel, entry));
   nb::list launches;
@@ -76,11 +79,20 @@ nb::tuple device_code(const KernelHandle& self, const std::string& chip) {
   return nb::make_tuple(device.source, functions, order ? nb::object(launches) : nb::none(), warnings);
 }
 
+nb::tuple pto_file(std::string_view text, std::string_view file, std::string_view chip) {
+  PtoFile read = read_pto(text, file, chip);
+  nb::list kernels;
+  for (std::unique_ptr<Kernel>& kernel : read.kernels) kernels.append(KernelHandle{std::move(kernel)});
+  return nb::make_tuple(kernels, read.chip, read.has_launcher);
+}
+
 }  // namespace
 
 void bind_emit(nb::module_& module, nb::class_<KernelHandle>& kernel) {
   using namespace nb::literals;
-  kernel.def("emit_cpp", &device_code, "chip"_a);
+  kernel.def("emit_cpp", &device_code<emit_cpp>, "chip"_a);
+  kernel.def("emit_pto", &device_code<emit_pto>, "chip"_a);
+  module.def("read_pto", &pto_file, "text"_a, "file"_a, "chip"_a = "");
   module.def("identifier", &emit::identifier, "text"_a);
 }
 

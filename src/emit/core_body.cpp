@@ -137,6 +137,13 @@ void measure_panels(DeviceFunction& function, const Op& op) {
 
 }  // namespace
 
+void survey_core(DeviceFunction& function, const Region& region, std::vector<Note>& warnings) {
+  function.room.emplace(region, function.chip, warnings);
+  walk(region, [&](const Op& op) {
+    if (computes_view(op)) measure_panels(function, op);
+  });
+}
+
 void emit_op(DeviceFunction& function, const Op& op) {
   Code& code = function.code;
   code.start(op);
@@ -192,10 +199,9 @@ void emit_core(DeviceFunction& function, const Region& region, Core core, std::v
   if (region.ops.empty()) return;
   Code& code = function.code;
   function.core = core;
-  function.room.emplace(region, function.chip, warnings);
+  survey_core(function, region, warnings);
   bool stores_scalars = false;
   walk(region, [&](const Op& op) {
-    if (computes_view(op)) measure_panels(function, op);
     stores_scalars |= op.kind() == OpKind::Store && op.into->type.space == Space::Global;
   });
   code.directive(core == Core::Cube ? "#if defined(__DAV_CUBE__)" : "#if defined(__DAV_VEC__)");

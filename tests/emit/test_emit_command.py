@@ -92,7 +92,7 @@ def test_files_stay_inside_the_directory():
         ("k.tw", SCALE[:-20].encode(), 1, "k.tw:3:"),
         ("k.tw", b"tilewright-ir 1\n\xff", 1, "k.tw:2:"),
         ("k.tw", None, 2, "No such file"),
-        ("k.pto", b"", 2, "does not read"),
+        ("k.pto", b"module {\n  func.func @k(", 1, "k.pto:2:"),
         ("k.py", b"", 1, "compiled no kernel"),
         ("k.py", b"raise SystemExit(7)", 7, "compiled no kernel"),
     ],

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <optional>
@@ -14,7 +15,7 @@
 
 namespace tilewright {
 
-/// A `.tw` file beside the tests.
+/// A `.tw` or `.pto` file beside the tests.
 struct Fixture {
   /// The rest of a line, after a marker such as `// expect-error: `.
   struct Remark {
@@ -55,6 +56,12 @@ inline std::vector<Fixture> fixtures_in(std::string_view folder) {
   }
   std::ranges::sort(fixtures, {}, &Fixture::name);
   return fixtures;
+}
+
+/// `make test-full` fuzzes for longer.
+inline int fuzz_rounds(int usual) {
+  constexpr int kLonger = 30;
+  return std::getenv("TILEWRIGHT_LONG_FUZZ") != nullptr ? usual * kLonger : usual;  // NOLINT(concurrency-mt-unsafe)
 }
 
 /// What `action` throws, or an empty diagnostic.

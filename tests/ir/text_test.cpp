@@ -45,7 +45,7 @@ TEST_P(ValidText, IsRefusedOrStaysValidWhenMutated) {
   const std::string& text = GetParam().text;
   const std::array<std::string, 8> extras = {"-1", "0", "9223372036854775807", "?", ", %a", " into %a", "\n}", {'\0'}};
   std::mt19937 random(static_cast<uint32_t>(text.size()));
-  for (int round = 0; round < 1500; ++round) {
+  for (int round = 0; round < fuzz_rounds(1500); ++round) {
     // Edits that start and end between words reach past the lexer.
     const auto boundary = [&](size_t from) { return std::min(text.find_first_of(" ,\n", from), text.size()); };
     const size_t target = round % 4 == 0 ? random() % text.size() : boundary(random() % text.size());

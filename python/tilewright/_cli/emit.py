@@ -1,4 +1,4 @@
-"""Writes device code for each kernel that a script compiles, or that a .tw file of IR text holds."""
+"""Writes device code for each kernel that a script compiles, or that a .pto or .tw file holds."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from tilewright._cli import launch
 if TYPE_CHECKING:
     from tilewright._emission import Emitted
 
-SUMMARY = "write PTO-ISA C++ for each kernel of a script"
+SUMMARY = "write PTO-ISA C++ or .pto for each kernel of a script"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,12 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", dest="output", metavar="DIR", type=Path, default="emitted", help="where to write (default: emitted)"
     )
     parser.add_argument(
-        "--format", choices=("cpp", "ir"), default="cpp", help="PTO-ISA C++, or the lowered IR (default: cpp)"
+        "--format",
+        choices=("cpp", "pto", "ir"),
+        default="cpp",
+        help="PTO-ISA C++, the PTO assembler's input, or the lowered IR (default: cpp)",
     )
     launch.add_lowering_arguments(parser)
     launch.add_settings_arguments(parser)
     launch.add_script_arguments(parser)
-    parser.usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE | FILE.tw) [ARGS...]"
+    parser.usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE | FILE.pto | FILE.tw) [ARGS...]"
 
 
 def execute(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
@@ -37,13 +40,12 @@ def execute(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int
     command = launch.script_command(parser, options)
     launch.export_settings(parser, options)
     file = "" if options.module else next(each for each in options.script if each != "--")
-    if file.endswith(".pto"):
-        parser.error(f"{file} is PTO assembly, which Tilewright does not read; name a script or a .tw file")
-    if file.endswith(".tw") and options.script[-1] != file:
+    is_text = file.endswith((".pto", ".tw"))
+    if is_text and options.script[-1] != file:
         parser.error(f"{file} takes no arguments; put options before it")
     try:
         options.output.mkdir(parents=True, exist_ok=True)
-        status, kernels = _read(file, options.format) if file.endswith(".tw") else _run(command, options.format)
+        status, kernels = _read(file, options.format) if is_text else _run(command, options.format)
         paths = _emission.write(kernels, options.output, options.format) if kernels else []
     except OSError as error:
         parser.error(str(error))
@@ -60,9 +62,10 @@ def execute(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int
 
 
 def _read(file: str, form: str) -> tuple[int, list[Emitted]]:
-    from tilewright import _emission, _loading, _settings
+    from tilewright import _emission, _loading
 
-    return 0, [_emission.emit(_loading.read_kernel(file), _settings.current().chip or _settings.DEFAULT_CHIP, form)]
+    stored = _loading.read_file(file)
+    return 0, [_emission.emit(kernel, stored.chip, form) for kernel in stored.kernels]
 
 
 def _run(command: list[str], form: str) -> tuple[int, list[Emitted]]:

@@ -1,0 +1,220 @@
+// Regions, variables and flags.
+
+#include <algorithm>
+
+#include "ir/pipes.h"
+#include "passes/structure.h"
+#include "pto/op_map.h"
+#include "pto/writing.h"
+
+namespace tilewright::pto {
+namespace {
+
+/// `scf` has no `break` or `continue`, so a variable says how far the present iteration has been left.
+enum class Leaving : uint8_t { Nothing, Iteration, Loop };
+
+std::string array_text(const Value* variable) {
+  return concat("!pto.local_array<1x", scalar_text(variable->type.dtype), '>');
+}
+
+Value* code_of(Writing& writing, Leaving leaving) {
+  return writing.builder.scalar(static_cast<int64_t>(leaving), DType::I32);
+}
+
+bool may_leave(const Region& region);
+bool may_leave(const Op& op) {
+  if (op.kind() == OpKind::Break || op.kind() == OpKind::Continue) return true;
+  return !is_loop(op) && std::ranges::any_of(op.regions, [](const Region& region) { return may_leave(region); });
+}
+bool may_leave(const Region& region) {
+  return std::ranges::any_of(region.ops, [](const Op& op) { return may_leave(op); });
+}
+
+/// `scf.for` only counts upward, so any other loop counts its iterations.
+void write_loop(Writing& writing, Op& op) {
+  Text& text = writing.text;
+  ViewBuilder& builder = writing.builder;
+  Region& body = op.regions.front();
+  Value* counter = op.kind() == OpKind::For ? body.arguments[0] : nullptr;
+  Sizes given;
+  for (Value* operand : op.operands) given.push_back(builder.scalar(operand, DType::I64));
+  const bool rises = counter != nullptr && given[2]->constant && given[2]->constant->bits > 0;
+  Sizes range = rises ? given : builder.indices({0, 1, 1});
+  if (counter != nullptr && !rises)
+    range[1] = builder.emit("neg", {writing.apply("floor_div", writing.apply("sub", given[0], given[1]), given[2])});
+  Value* turn = writing.unknown(DType::I64);
+  Value* number =
+      rises || counter == nullptr ? turn : writing.apply("add", given[0], writing.apply("mul", turn, given[2]));
+  if (counter != nullptr) number = builder.scalar(number, counter->type.dtype);
+  const std::string name = text.fresh(counter == nullptr || counter->name.empty() ? "i" : counter->name);
+  const std::array bounds = {text.name(range[0]), text.name(range[1]), text.name(range[2])};
+
+  Value* state = nullptr;
+  if (counter == nullptr || may_leave(body)) {
+    state = writing.unknown(DType::I32);
+    state->name = "leaving";
+    declare_variable(writing, state, code_of(writing, Leaving::Nothing));
+    const std::string next = text.fresh("next");
+    text.open(concat(text.fresh({}), " = scf.while (", next, " = ", bounds[0], ") : (index) -> index"));
+    Value* tested = writing.unknown(DType::I64);
+    text.define(tested, next);
+    Value* goes_on = writing.apply("ne", read_variable(writing, state, writing.unknown(DType::I32)),
+                                   code_of(writing, Leaving::Loop));
+    text.line(concat("scf.condition(", text.name(writing.apply("and", goes_on, writing.apply("lt", tested, range[1]))),
+                     ") ", next, " : index"));
+    text.close("do");
+    text.line(concat("^bb0(", name, ": index):"));
+    write_variable(writing, state, code_of(writing, Leaving::Nothing));
+  } else {
+    text.open(concat("scf.for ", name, " = ", bounds[0], " to ", bounds[1], " step ", bounds[2]));
+  }
+  text.define(turn, name);
+  if (counter != nullptr) text.define(counter, text.name(number));
+  // A `while` does not count, so that one that only polls comes round to the same state.
+  Value* following = counter != nullptr ? writing.apply("add", turn, range[2]) : turn;
+  write_region(writing, body, state);
+  if (state != nullptr) text.line("scf.yield " + text.typed(following));
+  text.close();
+}
+
+void write_branch(Writing& writing, Op& op, Value* state) {
+  writing.text.open("scf.if " + writing.text.name(op.operands[0]));
+  write_region(writing, op.regions.front(), state);
+  if (!op.regions.back().ops.empty()) {
+    writing.text.close("else");
+    write_region(writing, op.regions.back(), state);
+  }
+  writing.text.close();
+}
+
+std::string pipe_text(const Op& op, std::string_view attribute) {
+  return concat('<', kPipeWords[op.choice<size_t>(attribute)], '>');
+}
+
+void write_flag(Writing& writing, const Op& op) {
+  Value* id = writing.builder.scalar(op.operands[0], DType::I64);
+  writing.text.line(concat("pto.", op.info->name, id->constant ? "[" : "_dyn[", pipe_text(op, "source"), ", ",
+                           pipe_text(op, "target"), ", ",
+                           id->constant ? concat("<EVENT_ID", id->constant->bits, '>') : writing.text.name(id), ']'));
+}
+
+void write_cross_flag(Writing& writing, const Op& op) {
+  const bool sets = op.kind() == OpKind::SetCrossFlag;
+  const bool is_a5 = writing.chip.is_a5;
+  for (int lane = 0; lane < (is_a5 && writing.core == Core::Cube ? kLanes : 1); ++lane) {
+    Value* id = writing.apply("add", writing.builder.scalar(op.operands[0], DType::I64), lane * kSecondLaneIds);
+    writing.text.line(concat(sets ? "pto.sync.set " + pipe_text(op, "pipe") : "pto.sync.wait <PIPE_S>", ", ",
+                             id->constant ? std::to_string(id->constant->bits) : writing.text.name(id),
+                             sets && !is_a5 ? concat(" {ffts_mode = ", op.choice<int>("scope"), " : i32}") : ""));
+  }
+}
+
+void write_instructions(Writing& writing, const Op& op) {
+  if (op.kind() == OpKind::Matmul) return write_product(writing, op);
+  const auto in_ub = [](const Value* value) { return value->type.is_scalar() || value->type.space == Space::Vec; };
+  if (in_ub(op.into) && std::ranges::all_of(op.operands, in_ub) && op.kind() != OpKind::Pad)
+    return write_vector_op(writing, op);
+  write_transfer(writing, op);
+}
+
+void write_computing(Writing& writing, const Op& op) {
+  writing.survey.spare_bytes = writing.survey.room->always();
+  const auto write = [&] { write_instructions(writing, op); };
+  if (writing.core == Core::Cube || !lacks_room(writing, write)) return write();
+  // It borrows from buffers that hold nothing now, which other pipes may still be using.
+  writing.survey.spare_bytes = writing.survey.room->during(op);
+  writing.barrier(Pipe::All);
+  write();
+  writing.barrier(Pipe::All);
+}
+
+}  // namespace
+
+void declare_variable(Writing& writing, const Value* variable, const Value* initial) {
+  const std::string array = writing.text.assign(variable->name, "pto.declare_local_array -> " + array_text(variable));
+  writing.text.define(variable, array);
+  write_variable(writing, variable, initial);
+}
+
+Value* read_variable(Writing& writing, const Value* variable, Value* result) {
+  Text& text = writing.text;
+  text.define(result,
+              text.assign(result->name,
+                          concat("pto.local_array_get ", text.name(variable), '[', text.name(writing.builder.index(0)),
+                                 "] : ", array_text(variable), " -> ", scalar_text(variable->type.dtype))));
+  return result;
+}
+
+void write_variable(Writing& writing, const Value* variable, const Value* value) {
+  Text& text = writing.text;
+  const std::string first = text.name(writing.builder.index(0));
+  text.line(concat("pto.local_array_set ", text.name(variable), '[', first, "], ", text.name(value), " : ",
+                   array_text(variable), ", ", scalar_text(variable->type.dtype)));
+}
+
+void write_region(Writing& writing, Region& region, Value* state) {
+  int guards = 0;
+  for (auto op = region.ops.begin(); op != region.ops.end(); ++op) {
+    write_op(writing, op, state);
+    if (state == nullptr || std::next(op) == region.ops.end() || !may_leave(*op)) continue;
+    writing.builder.move_before(op);
+    Value* stays = writing.apply("eq", read_variable(writing, state, writing.unknown(DType::I32)),
+                                 code_of(writing, Leaving::Nothing));
+    writing.text.open("scf.if " + writing.text.name(stays));
+    ++guards;
+  }
+  for (; guards > 0; --guards) writing.text.close();
+}
+
+void write_op(Writing& writing, Position op, Value* state) {
+  Text& text = writing.text;
+  text.start(*op);
+  writing.builder.move_before(op);
+  if (computes_view(*op)) return write_computing(writing, *op);
+  // Arithmetic and views are written where they are needed.
+  if (op->info->has(kComputes) || op->info->has(kAliases)) return;
+  switch (op->kind()) {
+    case OpKind::Alloc:
+    case OpKind::Dim:
+    case OpKind::Valid:
+      return;
+    case OpKind::Load:
+    case OpKind::Store:
+      return write_element_access(writing, *op);
+    case OpKind::Var:
+      return declare_variable(writing, op->result, writing.builder.scalar(int64_t{0}, op->result->type.dtype));
+    case OpKind::Get:
+      text.require(op->result->type.is_scalar(), "a core cannot choose among buffers at run time");
+      return void(read_variable(writing, op->operands[0], op->result));
+    case OpKind::Set:
+      return write_variable(writing, op->operands[0], op->operands[1]);
+    case OpKind::For:
+    case OpKind::While:
+      return write_loop(writing, *op);
+    case OpKind::If:
+      return write_branch(writing, *op, state);
+    case OpKind::Break:
+    case OpKind::Continue:
+      return write_variable(writing, state,
+                            code_of(writing, op->kind() == OpKind::Break ? Leaving::Loop : Leaving::Iteration));
+    case OpKind::SetFlag:
+    case OpKind::WaitFlag:
+      return write_flag(writing, *op);
+    case OpKind::Barrier:
+      return writing.barrier(op->choice<Pipe>("pipe"));
+    case OpKind::SetCrossFlag:
+    case OpKind::WaitCrossFlag:
+      return write_cross_flag(writing, *op);
+    case OpKind::SyncAll:
+      return text.line(concat("pto.syncall() mode = #pto.sync_all_mode<hard>, core_type = #pto.sync_core_type<",
+                              kCoreSetWords[op->choice<size_t>("cores")], '>'));
+    case OpKind::Print:
+    case OpKind::Assert:
+      return writing.warnings.push_back(
+          {op->location, concat('`', op->info->name, "` is left out of the device code")});
+    default:
+      text.refuse("work across ranks is not written");
+  }
+}
+
+}  // namespace tilewright::pto
