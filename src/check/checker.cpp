@@ -8,6 +8,7 @@
 #include "check/hazards.h"
 #include "check/heap_recorder.h"
 #include "check/runs.h"
+#include "check/stage.h"
 #include "ir/aliasing.h"
 #include "vm/frame.h"
 
@@ -52,8 +53,9 @@ class Launch final : public Checker {
         chip_(chip),
         options_(std::move(options)),
         findings_(findings),
+        polls_(polls_in(kernel)),
         ordering_(chip, options_.rank != nullptr ? options_.rank->index() : 0, findings),
-        hazards_({kernel, chip, options_.dialect}, options_.guards_scalar_loads, ordering_, findings),
+        hazards_({kernel, chip, options_.dialect}, options_.guards_scalar_loads, !polls_.empty(), ordering_, findings),
         definedness_(findings) {}
 
   void launch(std::span<const vm::View* const> parameters) override {
@@ -165,7 +167,7 @@ class Launch final : public Checker {
     for (uint32_t operand = 0; operand < work.reads.size(); ++operand) note(operand, work.reads[operand]);
     note(kWritten, work.written);
     hazards_.touch(step, facts, work, memories);
-    if (heap_) heap_->touch(step, work);
+    if (heap_) heap_->touch(step, work, facts.may_poll);
     const bool is_defined = definedness_.touch(step, work, memories);
     worst_read_ = Worst::NaN;
     if (options_.finds_nan && is_defined && work.tile_op != nullptr) {
@@ -219,7 +221,7 @@ class Launch final : public Checker {
     if (facts_.size() <= step.site) facts_.resize(step.site + 1);
     std::optional<Facts>& facts = facts_[step.site];
     if (facts) return *facts;
-    facts = facts_of(step.op, is_submitted_ && step.core.task != 0);
+    facts = facts_of(step.op, is_submitted_ && step.core.task != 0, polls_.contains(&step.op));
     if (facts->is_authored && step.op.info->has(kComputes)) judge_support(step.op, chip_, findings_);
     return *facts;
   }
@@ -238,6 +240,7 @@ class Launch final : public Checker {
   const Chip& chip_;
   CheckOptions options_;
   Findings& findings_;
+  std::unordered_set<const Op*> polls_;
   Ordering ordering_;
   Hazards hazards_;
   Definedness definedness_;

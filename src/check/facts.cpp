@@ -6,8 +6,8 @@
 
 namespace tilewright::check {
 
-Facts facts_of(const Op& op, bool is_in_submitted_task) {
-  Facts facts{is_in_submitted_task, is_only_modelled(op), may_poll(op)};
+Facts facts_of(const Op& op, bool is_in_submitted_task, bool may_poll) {
+  Facts facts{is_in_submitted_task, is_only_modelled(op), may_poll};
   if (const Op* cores = cores_around(op)) {
     facts.is_authored = cores->choice<Origin>("origin") == Origin::Authored;
     facts.is_synchronised = cores->choice<Sync>("sync") == Sync::Requested;

@@ -24,6 +24,6 @@ struct Facts {
 };
 
 /// `is_in_submitted_task` says that the op runs in a task of `pypto.language`.
-Facts facts_of(const Op& op, bool is_in_submitted_task);
+Facts facts_of(const Op& op, bool is_in_submitted_task, bool may_poll);
 
 }  // namespace tilewright::check

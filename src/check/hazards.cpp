@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "check/runs.h"
-#include "check/stage.h"
 #include "ir/aliasing.h"
 
 namespace tilewright::check {
@@ -32,12 +31,12 @@ std::string_view verb_of(Mode mode) {
 
 }  // namespace
 
-Hazards::Hazards(const Spelling& spelling, bool guards_scalar_loads, Ordering& ordering, Findings& findings)
+Hazards::Hazards(const Spelling& spelling, bool guards_scalar_loads, bool polls, Ordering& ordering, Findings& findings)
     : spelling_(spelling),
       ordering_(ordering),
       findings_(findings),
       guards_scalar_loads_(guards_scalar_loads),
-      polls_(polls(spelling.kernel)) {
+      polls_(polls) {
   walk(spelling.kernel.body, [&](const Op& op) {
     is_concurrent_ |= op.info->has(kForks) || op.kind() == OpKind::Submission ||
                       (op.kind() == OpKind::For && op.choice<LoopKind>("kind") == LoopKind::Parallel);

@@ -14,7 +14,7 @@ namespace tilewright::check {
 /// Finds uses of the same bytes that nothing orders: `missing-sync` within a core, and `race` beyond it.
 class Hazards {
  public:
-  Hazards(const Spelling& spelling, bool guards_scalar_loads, Ordering& ordering, Findings& findings);
+  Hazards(const Spelling& spelling, bool guards_scalar_loads, bool polls, Ordering& ordering, Findings& findings);
 
   /// Before an op's work, and after it has written.
   void touch(const vm::Step& step, const Facts& facts, const vm::Work& work, const Memories& memories);

@@ -142,10 +142,9 @@ std::string_view verb_of(Deed deed) {
   return deed == Deed::Write ? "writes" : deed == Deed::Add ? "adds to" : "signals";
 }
 
-/// A signal is one atomic word, so only a plain write can lose it.
+/// Adds and signals are atomic, so they do not conflict with each other.
 bool conflict(Deed first, Deed second) {
-  if (first == Deed::Write || second == Deed::Write) return true;
-  return first != Deed::Notify && second != Deed::Notify && is_reading(first) != is_reading(second);
+  return first == Deed::Write || second == Deed::Write || is_reading(first) != is_reading(second);
 }
 
 class Replay final : public HeapRaces {
@@ -310,7 +309,7 @@ class Replay final : public HeapRaces {
       return Diagnostic{
           shown.site->location,
           concat("rank ", rank, ' ', verb_of(shown.deed), ' ', shown.site->name, " on rank ", entry_.heap,
-                 ", whose bytes ", begin, " to ", end - 1, " of the heap ", peer, ' ', verb_of(other.deed),
+                 ", at bytes ", begin, " to ", end - 1, " of the heap, which ", peer, ' ', verb_of(other.deed),
                  ", and no signal orders the two", host_may_order ? ", unless host code orders their launches" : ""),
           how_to_order_ranks(dialect_),
           {{other.site->location, concat(peer, ' ', verb_of(other.deed), ' ', other.site->name, " here")}}};

@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "check/runs.h"
-#include "check/stage.h"
 
 namespace tilewright::check {
 namespace {
@@ -42,8 +41,9 @@ void HeapRecorder::settle() {
   rows_.clear();
 }
 
-void HeapRecorder::touch(const vm::Step& step, const vm::Work& work) {
+void HeapRecorder::touch(const vm::Step& step, const vm::Work& work, bool may_poll) {
   settle();
+  may_poll_ = may_poll;
   for (uint32_t operand = 0; operand < work.reads.size(); ++operand) access(step, work, operand, std::nullopt);
   access(step, work, kWritten, std::nullopt);
   if (step.op.info->has(kRemote)) {
@@ -68,7 +68,7 @@ void HeapRecorder::access(const vm::Step& step, const vm::Work& work, uint32_t o
               .may_signal = is_signal_sized(box),
               .heap = static_cast<int32_t>(peer.value_or(rank_.index()))};
   if (operand != kWritten) {
-    entry.deed = entry.may_signal && may_poll(op) ? Deed::Poll : Deed::Read;
+    entry.deed = entry.may_signal && may_poll_ ? Deed::Poll : Deed::Read;
   } else if (op.kind() == OpKind::AtomicAdd || (puts && op.choice<Combine>("combine") == Combine::Add)) {
     entry.deed = Deed::Add;
   } else if (puts || op.kind() == OpKind::Copy) {

@@ -19,7 +19,7 @@ class HeapRecorder {
 
   // Each follows `Ordering::begin`. A write is recorded before it happens and a wait after, so that the journal has
   // every signal ahead of the waits that saw it.
-  void touch(const vm::Step& step, const vm::Work& work);
+  void touch(const vm::Step& step, const vm::Work& work, bool may_poll);
   void notify(const vm::Step& step);
   void await(const vm::Step& step);
   /// Records the latest poll. Call it at the next event, when that poll has read.
@@ -49,6 +49,7 @@ class HeapRecorder {
   uint32_t deeds_ = 0;
   std::map<std::pair<const Op*, uint32_t>, uint32_t> sites_;
   // The deed that is being recorded.
+  bool may_poll_ = false;
   std::optional<Entry> pending_;
   std::vector<uint32_t> follows_;
   std::vector<Rows> rows_;

@@ -92,7 +92,7 @@ class Deferred {
 class Shuffler final : public vm::Observer {
  public:
   Shuffler(const Kernel& kernel, uint64_t seed, int rank)
-      : random_(seed + (static_cast<uint64_t>(rank) << 32)), polls_(polls(kernel)) {}
+      : random_(seed + (static_cast<uint64_t>(rank) << 32)), polls_(!polls_in(kernel).empty()) {}
 
   void complete() override { run_everything(); }
 

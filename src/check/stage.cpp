@@ -1,7 +1,9 @@
 #include "check/stage.h"
 
 #include <algorithm>
+#include <map>
 
+#include "ir/aliasing.h"
 #include "ir/pipes.h"
 #include "passes/insert_sync.h"
 #include "passes/simplify.h"
@@ -43,6 +45,14 @@ bool tries_until_loaded(const Op& loop) {
   return false;
 }
 
+bool is_in_polling_loop(const Op& op) {
+  for (const Op* outer = op.parent->parent; outer != nullptr; outer = outer->parent->parent) {
+    if (outer->kind() == OpKind::While || (outer->kind() == OpKind::For && tries_until_loaded(*outer))) return true;
+    if (outer->info->has(kForks) || outer->kind() == OpKind::Task) break;
+  }
+  return false;
+}
+
 }  // namespace
 
 void prepare_stage(Kernel& kernel, const Chip& chip) {
@@ -73,21 +83,21 @@ bool is_only_modelled(const Op& op) {
   return false;
 }
 
-bool may_poll(const Op& op) {
-  for (const Op* outer = op.parent->parent; outer != nullptr; outer = outer->parent->parent) {
-    if (outer->kind() == OpKind::While || (outer->kind() == OpKind::For && tries_until_loaded(*outer))) return true;
-    if (outer->info->has(kForks) || outer->kind() == OpKind::Task) break;
+std::unordered_set<const Op*> polls_in(const Kernel& kernel) {
+  using Route = std::pair<const Value*, const Value*>;
+  std::map<Route, std::vector<const Op*>> reads;
+  walk(kernel.body, [&](const Op& op) {
+    for (const Value* source : op.operands) {
+      if (source->type.is_scalar() || source->type.space != Space::Global || op.info->has(kAliases)) continue;
+      reads[{root_of(source), op.into != nullptr ? root_of(op.into) : nullptr}].push_back(&op);
+    }
+  });
+  std::unordered_set<const Op*> polls;
+  for (const auto& [route, ops] : reads) {
+    if (std::ranges::any_of(ops, [](const Op* op) { return is_in_polling_loop(*op); }))
+      polls.insert(ops.begin(), ops.end());
   }
-  return false;
-}
-
-bool polls(const Kernel& kernel) {
-  const auto is_global = [](const Value* value) {
-    return !value->type.is_scalar() && value->type.space == Space::Global;
-  };
-  bool found = false;
-  walk(kernel.body, [&](const Op& op) { found |= std::ranges::any_of(op.operands, is_global) && may_poll(op); });
-  return found;
+  return polls;
 }
 
 }  // namespace tilewright::check

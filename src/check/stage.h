@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "ir/chip.h"
 #include "ir/ir.h"
 
@@ -14,10 +16,8 @@ void prepare_stage(Kernel& kernel, const Chip& chip);
 /// Ops that the chip does not do as written: printing, a reshape's copy, and the elements of a vector loop.
 bool is_only_modelled(const Op& op);
 
-/// Whether an op is inside a `while`, or a loop that breaks after a `load`. Reading global memory may then be a way
-/// to wait for it.
-bool may_poll(const Op& op);
-/// Whether any op that `may_poll` reads global memory.
-bool polls(const Kernel& kernel);
+/// The reads of global memory that may be a way to wait for it: those inside a `while`, or a loop that breaks after a
+/// `load`, and any other from the same tensor to the same buffer, such as a first look before the loop.
+std::unordered_set<const Op*> polls_in(const Kernel& kernel);
 
 }  // namespace tilewright::check

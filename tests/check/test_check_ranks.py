@@ -82,6 +82,23 @@ KERNELS = {
   }
   copy %window into %y
 """,
+    "a first look before the loop is a poll too": """
+  %ones = alloc 8 [dtype = i32, space = tile]
+  %seen = alloc 8 [dtype = i32, space = tile]
+  copy 1:i32 into %ones
+  remote_put %tile, %next into %window
+  remote_put %ones, %next into %signal
+  copy %signal into %seen  // needed
+  while {  // with it
+    %first = load %seen, 0  // with it
+    %is_set = eq %first, 1:i32  // with it
+    if %is_set {  // with it
+      break  // with it
+    }  // with it
+    copy %signal into %seen  // with it
+  }  // with it
+  copy %window into %y
+""",
     "a signal covers only the blocks that it follows": """
   blocks 2 (%block) {
     %sends = eq %block, 0
@@ -158,10 +175,17 @@ def test_puts_conflict_unless_they_carry_the_same_data():
     assert findings_of("  copy 2.0 into %tile\n" + put) == []
 
 
-def test_clearing_a_signal_races_with_a_notify_that_it_does_not_follow():
-    notify, clear = "  notify 1:i32, %next, 0 into %signal\n", "  copy 0:i32 into %signal\n"
-    assert "signals" in findings_of(clear + notify)[0].text
-    assert findings_of(notify + "  await %signal, 1:i32, 0\n" + clear) == []
+@pytest.mark.parametrize(
+    "use",
+    [
+        "  copy 0:i32 into %signal\n",
+        "  %early = cast %signal [dtype = f32]\n  %half = slice %y, 0, 8, 8\n  copy %early into %half\n",
+    ],
+)
+def test_a_plain_use_of_a_signal_races_with_a_notify(use):
+    notify = "  notify 1:i32, %next, 0 into %signal\n"
+    assert "signals" in findings_of(use + notify)[0].text
+    assert findings_of(notify + "  await %signal, 1:i32, 0\n" + use) == []
 
 
 def test_a_missing_notify_is_a_deadlock_at_the_wait():

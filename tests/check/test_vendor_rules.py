@@ -156,7 +156,7 @@ TENSOR_CASES = {
         pypto.set_vec_tile_shapes(256, 512)
         grown = pypto.exp(x)  # error: overflow
         pypto.set_vec_tile_shapes(64, 512)
-        sums = pypto.sum(grown, -1, keepdim=True)  # error: unsupported
+        sums = pypto.sum(grown, -1, keepdim=True)  # warning: unsupported
         pypto.set_vec_tile_shapes(8, 12)
         y[:] = grown / sums  # warning: alignment
     """,

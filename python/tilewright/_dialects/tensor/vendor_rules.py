@@ -50,11 +50,12 @@ def judge_vector_tile(operands: Collection[Type], reduces: bool = False) -> None
     elif reduces and needed > _MAX_REDUCED_BYTES:
         objections.add(
             here,
-            f"the vector tile {tile} has {needed} bytes, but that of a reduction may have {_MAX_REDUCED_BYTES}",
+            f"the vector tile {tile} has {needed} bytes, but a reduction is documented for {_MAX_REDUCED_BYTES}",
             "set a smaller vector tile before it",
+            severity="warning",
         )
-    last, size = tile[rank - 1], dtype_bytes(widest.dtype)
-    if last * size % _BLOCK_BYTES and last < (widest.shape[-1] or math.inf):
+    last, size = tile[-1], dtype_bytes(widest.dtype)
+    if len(tile) == rank and last * size % _BLOCK_BYTES and last < (widest.shape[-1] or math.inf):
         objections.add(
             here,
             f"the vector tile {tile} cuts rows into pieces of {last * size} bytes, which are not whole blocks",
@@ -73,18 +74,20 @@ def judge_cube_tiles(sizes: dict[str, list[int]], a: Type, b: Type, set_at: Loca
         for axis, extent in zip("mkn", (*a.shape[-2:], b.shape[-1]), strict=True)
     )
     needs = {
-        ("left", "L0A"): m0 * k0 * a_bytes,
-        ("right", "L0B"): k0 * n0 * b_bytes,
-        ("acc", "L0C"): m0 * n0 * dtype_bytes("f32"),
-        ("mat", "L1"): m1 * k1_of_a * a_bytes + k1_of_b * n1 * b_bytes,
+        ("left", "L0A"): [m0 * k0 * a_bytes],
+        ("right", "L0B"): [k0 * n0 * b_bytes],
+        ("acc", "L0C"): [m0 * n0 * dtype_bytes("f32")],
+        ("mat", "L1"): [m1 * k1_of_a * a_bytes, k1_of_b * n1 * b_bytes],
     }
-    for (space, memory), needed in needs.items():
-        if needed > (capacity := _chip().capacity_bytes(space)):
+    for (space, memory), tiles in needs.items():
+        if sum(tiles) > (capacity := _chip().capacity_bytes(space)):
             current().objections.add(
                 set_at,
-                f"these cube tiles take {needed} bytes of {memory}, but {_chip().name} has {capacity}",
+                f"these cube tiles take {sum(tiles)} bytes of {memory}, but {_chip().name} has {capacity}",
                 f"use smaller {memory[:2]} sizes",
                 kind="overflow",
+                # The vendor's own models have L1 tiles that fit only one at a time.
+                severity="error" if max(tiles) > capacity else "warning",
                 notes=[(user_location(), "they are used by this product")],
             )
 
