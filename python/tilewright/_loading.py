@@ -40,7 +40,8 @@ class LoadedKernel:
     """Call it with a tensor or a number for each parameter. It writes its results into those tensors."""
 
     def __init__(self, kernel: _core.Kernel, file: KernelFile) -> None:
-        self._program = _runtime.Program(kernel, file.chip, _runtime.Contract(has_authored_tiles=file.takes_pointers))
+        contract = _runtime.Contract(keeps_scratch=file.takes_pointers, has_authored_tiles=file.takes_pointers)
+        self._program = _runtime.Program(kernel, file.chip, contract)
         self._file = file
         self._names = [each.name for each in kernel.parameters]
 

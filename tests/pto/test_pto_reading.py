@@ -196,6 +196,7 @@ def test_a_file_computes_and_is_free_of_findings(tmp_path, name, stage):
         ("pto.record_event [", "// ", "deadlock"),
         ("<PIPE_MTE2>, <PIPE_V>", "<PIPE_MTE2>, <PIPE_MTE3>", "missing-sync"),
         ("constant 256 : i64", "constant 196600 : i64", "overflow"),
+        ("constant 256 : i64", "constant 188416 : i64", "overflow"),
         ("constant 256 : i64", "constant 260 : i64", "alignment"),
         ("muli %number, %c64", "muli %number, %c1", "race"),
     ],
@@ -205,6 +206,11 @@ def test_a_files_own_flags_and_addresses_are_judged(tmp_path, old, new, finding)
     with tilewright.check() as findings, contextlib.suppress(KernelError):
         kernel(*flags_case()[0])
     assert finding in [each.kind for each in findings]
+    assert all(
+        "pto.set_flag[<PIPE_" in each.hint
+        for each in findings
+        if each.kind == "missing-sync" and each.severity == "error"
+    )
 
 
 def test_a_file_of_several_kernels_needs_a_name(tmp_path):

@@ -12,8 +12,8 @@ def start():
     """Starts `tilewright run` on a script, which is relative to this folder. Whatever is left running is killed."""
     started = []
 
-    def start(script, *arguments, multi_host=False, prefix=(), **variables):
-        command = [*prefix, sys.executable, "-m", "tilewright", "run", *["--multi-host"] * multi_host]
+    def start(script, *arguments, verb="run", multi_host=False, prefix=(), **variables):
+        command = [*prefix, sys.executable, "-m", "tilewright", verb, *["--multi-host"] * multi_host]
         process = subprocess.Popen(
             [*command, Path(__file__).parent / script, *map(str, arguments)],
             env=os.environ | variables,

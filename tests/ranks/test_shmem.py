@@ -132,3 +132,10 @@ def test_the_example_matches_torch(start, flags):
     job = start("../../examples/moe/moe.py", *flags.split())
     text = job.communicate(timeout=120)[0]
     assert (job.returncode, text.count("matches torch")) == (0, int(flags.split()[1])), text
+
+
+@pytest.mark.full
+def test_the_example_has_no_race(start):
+    job = start("../../examples/moe/moe.py", "--ranks", 3, "--int8", verb="check")
+    text = job.communicate(timeout=120)[0]
+    assert (job.returncode, text.count("matches torch")) == (0, 3), text
