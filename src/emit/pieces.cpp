@@ -14,7 +14,7 @@ std::pair<double, double> byte_bounds(const Matrix& matrix) {
   const auto start = static_cast<double>(matrix.address);
   const auto room = static_cast<double>(matrix.bytes);
   if (matrix.packed_run > 0) return {start, start + room};
-  const double size = bytes_of(matrix.dtype);
+  const auto size = static_cast<double>(bytes_of(matrix.dtype));
   return {start + std::max(std::min(matrix.offset.least, last.least) * size, 0.0),
           start + std::min((std::max(matrix.offset.most, last.most) + 1) * size, room)};
 }

@@ -5,6 +5,7 @@
 #include "emit/elements.h"
 #include "emit/pieces.h"
 #include "passes/geometry.h"
+#include "passes/temporaries.h"
 
 namespace tilewright::emit {
 namespace {
@@ -296,7 +297,29 @@ class VectorOp {
       return call(function_, "TCVT", {tile(to_), full(0), concat("RoundMode::CAST_", mode->second)});
     }
     const Instructions& row = instructions(to_.dtype);
-    if (operands_.size() == 1) return call(function_, row.tile, {tile(to_), full(0)});
+    const auto is_overwritten = [&](const Operand& each) { return each.view && may_share_bytes(*each.view, to_); };
+    if (function_.chip.is_a5 || !works_in_destination(op_) || std::ranges::none_of(operands_, is_overwritten)) {
+      return operands_.size() == 1 ? unary(row) : binary(row);
+    }
+    const Matrix target = std::exchange(to_, spare(to_, to_.dtype));
+    operands_.size() == 1 ? unary(row) : binary(row);
+    fence();
+    move(target, to_);
+  }
+
+  void unary(const Instructions& row) {
+    const bool is_lacking = !function_.chip.is_a5 && is_integer(to_.dtype);
+    const std::string x = full(0);
+    if (is_lacking && row.function == F::Relu) return call(function_, "TMAXS", {tile(to_), x, "0"});
+    if (!is_lacking || row.function != F::Abs) return call(function_, row.tile, {tile(to_), x});
+    const std::string negated = tile(spare(to_, to_.dtype));
+    call(function_, "TNEG", {negated, x});
+    fence();
+    call(function_, "TMAX", {tile(to_), x, negated});
+  }
+
+  void binary(const Instructions& row) {
+    const F what = row.function;
     const auto is_plain = [&](size_t i) { return operands_[i].view && operands_[i].view->is_row_major(); };
     if (row.commutes && !is_plain(0) && is_plain(1)) std::swap(operands_[0], operands_[1]);
     if (!operands_[0].view && what == F::Div)
@@ -317,14 +340,25 @@ class VectorOp {
     const bool has_tile = y.view || to_.dtype == DType::Bool;
     const std::string first = full(0);
     std::string rest = has_tile ? full(1) : y.scalar;
-    if (row.needs_tmp) rest += ", " + tile(spare(to_, to_.dtype, true));
+    Matrix room = to_;
+    if (what == F::Mod && has_tile) {  // One row of results, and a mask after it.
+      const Index width = ((to_.rows().extent.is(1) ? to_.columns().extent : to_.rows().stride) * 2) + kRepeatBytes;
+      room.axes = {Axis{}, Axis{width, 1, width}};
+    }
+    if (row.needs_tmp) rest += ", " + tile(spare(room, to_.dtype, true));
     call(function_, has_tile ? row.tile : row.scalar, {tile(to_), first, rest});
   }
 
   const Instructions& instructions(DType dtype) {
     const auto* row = std::ranges::find(kInstructions, op_.info->function, &Instructions::function);
     code_.require(row != kInstructions.end(), "PTO-ISA has no such instruction");
-    code_.require(function_.chip.computes(row->function, dtype),
+    const F what = row->function;
+    const bool is_signed_work = what == F::Neg || what == F::Abs || what == F::Relu || what == F::Mod;
+    const bool is_float_work = what == F::Rem || op_.kind() == OpKind::ArgReduce;
+    const bool is_lacking =
+        !function_.chip.is_a5 && is_integer(dtype) &&
+        (is_float_work || (is_signed_work && !is_signed(dtype)) || (what == F::Mod && dtype != DType::I32));
+    code_.require(function_.chip.computes(what, dtype) && !is_lacking,
                   concat("the vector unit lacks it for ", name_of(dtype)));
     return *row;
   }

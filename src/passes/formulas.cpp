@@ -176,6 +176,9 @@ constexpr auto kFormulas = std::to_array<Formula>({
     {F::Ceil, [](In x, In) { return op("ceil", {x}); }},
     {F::Trunc, [](In x, In) { return op("trunc", {x}); }},
     {F::Rint, [](In x, In) { return op("rint", {x}); }},
+    {F::Rem, [](In x, In y) { return op("rem", {x, y}); }},
+    {F::Mod, [](In x, In y) { return op("mod", {x, y}); }},
+    {F::Pow, [](In x, In y) { return op("pow", {x, y}); }},
     {F::Sign, [](In x, In) { return choose(x > 0.0, 1.0, choose(x < 0.0, -1.0, 0.0)); }},
     {F::Copysign, [](In x, In y) { return signed_as(magnitude(x), y); }},
     {F::Hypot, [](In x, In y) {
@@ -235,8 +238,9 @@ constexpr auto kFormulas = std::to_array<Formula>({
 }  // namespace formula
 
 bool has_formula(Function function, DType dtype) {
-  // The chip rounds to whole numbers in f32 alone.
-  const bool is_native = dtype == DType::F32 && function >= Function::Floor && function <= Function::Rint;
+  using enum Function;
+  constexpr std::array kOnlyInF32 = {Floor, Ceil, Trunc, Rint, Rem, Mod, Pow};
+  const bool is_native = dtype == DType::F32 && std::ranges::count(kOnlyInF32, function) > 0;
   return is_float(dtype) && dtype != DType::F64 && !is_native &&
          std::ranges::count(formula::kFormulas, function, &formula::Formula::function) > 0;
 }

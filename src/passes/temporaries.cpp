@@ -21,6 +21,15 @@ bool sorts_on_vector_unit(DType dtype, int64_t length) {
   return fits_f32 && length > 0 && length <= kLongestSort;
 }
 
+bool works_in_destination(const Op& op) {
+  using enum Function;
+  const auto is_number = [&](const Value* operand) {
+    return operand->type.is_scalar() && operand->type.dtype != DType::Bool;
+  };
+  return is_map(op.info, {Recip, Rem, Mod, Pow, Xor}) ||
+         (is_map(op.info, {Div, And, Or}) && std::ranges::any_of(op.operands, is_number));
+}
+
 int64_t temporary_bytes(const Op& op) {
   if (!computes_view(op) || op.kind() == OpKind::Matmul) return 0;
   const Type& written = (op.into != nullptr ? op.into : op.result)->type;
@@ -37,7 +46,7 @@ int64_t temporary_bytes(const Op& op) {
     return operand->type.dtype == DType::Bool || strides.back() != 1 || strides.front() == 0 ||
            (operand == op.operands[0] && op.info->has(kElementwise) && operand->type.shape != written.shape);
   };
-  const bool takes_steps = op.kind() == OpKind::Scan || op.kind() == OpKind::Gather;
+  const bool takes_steps = op.kind() == OpKind::Scan || op.kind() == OpKind::Gather || works_in_destination(op);
   return takes_steps || std::ranges::any_of(op.operands, needs_tile) ? kStripsBytes : 0;
 }
 

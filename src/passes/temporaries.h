@@ -14,6 +14,9 @@ inline constexpr int64_t kLongestSort = 8192;
 
 bool sorts_on_vector_unit(DType dtype, int64_t length);
 
+/// Whether, before A5, its instruction writes its destination before it has read its operands.
+bool works_in_destination(const Op& op);
+
 /// What the op needs if it is done in strips.
 int64_t temporary_bytes(const Op& op);
 

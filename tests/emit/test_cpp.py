@@ -80,6 +80,11 @@ def test_l1_buffers_taken_in_turn_are_separate_fractal_tiles():
         ("%w = restride %a, 1, 1, 64, 0, 2 [dtype = f32]\nexp %w into %row", "TGATHER TEXP"),
         ("%w = restride %a, 0, 16, 4, 4, 1 [dtype = f32]\nexp %w into %w", "TEXP"),
         ("%w = slice %a, 0, 0, 1, 5, 1, 5\n%v = slice %b, 0, 0, 1, 5, 1, 5\ncopy %w into %v", "TADDS"),
+        ("recip %a into %b", "TRECIP"),
+        ("recip %a into %a", "TRECIP TMOV"),
+        ("div 2.0, %a into %a", "TDIVS TMOV"),
+        ("%i = bitcast %a [dtype = i32]\nand %i, 7:i32 into %i", "TANDS TMOV"),
+        ("%i = bitcast %a [dtype = i32]\nabs %i into %i", "TNEG TMAX"),
         ("%w = set_valid %a, 0, 64\nexp %w into %b", ""),
     ],
 )
