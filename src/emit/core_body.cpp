@@ -201,9 +201,8 @@ void emit_core(DeviceFunction& function, const Region& region, Core core, std::v
   function.core = core;
   survey_core(function, region, warnings);
   bool stores_scalars = false;
-  walk(region, [&](const Op& op) {
-    stores_scalars |= op.kind() == OpKind::Store && op.into->type.space == Space::Global;
-  });
+  walk(region,
+       [&](const Op& op) { stores_scalars |= op.kind() == OpKind::Store && op.into->type.space == Space::Global; });
   code.directive(core == Core::Cube ? "#if defined(__DAV_CUBE__)" : "#if defined(__DAV_VEC__)");
   code.open("");
   if (core == Core::Vector) {
