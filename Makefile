@@ -19,6 +19,7 @@ test: install-for-tests test-asan
 	$(BIN)/pytest -q -n $(JOBS) -m 'not full'
 
 test-full: test test-tsan
+	scripts/test-neon
 	scripts/system-packages debootstrap
 	$(BIN)/pytest -q -m full
 	TILEWRIGHT_LONG_FUZZ=1 GTEST_FILTER='*WhenMutated*' $(BIN)/ctest --test-dir build/test-asan -R '^(ir|pto)$$' -j $(JOBS) --output-on-failure

@@ -57,6 +57,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_compile_definitions(tilewright PUBLIC TILEWRIGHT_SIMD_X86)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   add_isa(Neon)
+  # Highway marks its functions so, and GCC inlines them only into the like. No such instruction is used.
+  target_compile_options(simd_Neon PRIVATE -march=armv8-a+crypto)
   target_compile_definitions(tilewright PUBLIC TILEWRIGHT_SIMD_NEON)
 else()
   message(WARNING "There are no SIMD kernels for ${CMAKE_SYSTEM_PROCESSOR}, so only the portable ones are built.")
