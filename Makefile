@@ -18,7 +18,7 @@ demo: .venv/build-tools
 test: install-for-tests test-asan
 	$(BIN)/pytest -q -n $(JOBS) -m 'not full'
 
-test-full: test test-tsan
+test-full: test test-tsan .venv/browser
 	scripts/test-neon
 	scripts/system-packages debootstrap
 	$(BIN)/pytest -q -m full
@@ -42,7 +42,7 @@ lint: .venv/test-tools
 	find samples -name '*.cpp' | xargs -P $(JOBS) -I{} $(BIN)/clang-tidy --quiet {} -- -std=c++20 -Iinclude -Isamples -DMLA_FOLDER='"."'
 
 # The variables would hold OpenBLAS, a peer, below its best.
-bench: install-for-tests
+bench: install-for-tests .venv/browser
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py $(SUITES)
 
 # The wheel is built from the sdist, which shows that the sdist is whole.
@@ -73,4 +73,10 @@ install-for-tests: .venv/test-tools
 .venv/test-tools: .venv/build-tools
 	scripts/system-packages libgtest-dev libgmock-dev libucx-dev iproute2
 	$(BIN)/pip install -q torch==2.13.0 numpy ml_dtypes
+	touch $@
+
+# Playwright drives Debian's Chromium, and downloads no browser.
+.venv/browser: .venv/build-tools
+	scripts/system-packages chromium
+	$(BIN)/pip install -q playwright
 	touch $@

@@ -302,16 +302,15 @@ class Recording:
     def explained(self) -> dict[str, Any]: ...
 
 class Recordable:
-    """A kernel at the final stage, which must not change afterwards."""
+    """A kernel at the final stage. Without `values`, it computes only what steers it."""
 
-    def __init__(self, kernel: Kernel, chip: str, isa: str) -> None: ...
+    def __init__(self, kernel: Kernel, chip: str, isa: str, values: bool) -> None: ...
     def record(
         self,
         arguments: Sequence[Array | bool | int | float],
         poison: bool,
         print: Callable[[str], object],
         rank: Rank | None,
-        values: bool,
         undoes: bool,
         max_actions: int,
         stops: bool,

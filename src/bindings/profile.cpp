@@ -5,7 +5,9 @@
 #include <memory>
 
 #include "bindings/bindings.h"
+#include "passes/rewrite.h"
 #include "profile/recorder.h"
+#include "profile/restage.h"
 #include "profile/timeline.h"
 #include "ranks/rank.h"
 #include "vm/executable.h"
@@ -15,20 +17,30 @@ namespace {
 
 using namespace nb::literals;
 
+std::unique_ptr<Kernel> to_record(const Kernel& kernel, bool keeps_values) {
+  std::unique_ptr<Kernel> stage = clone_kernel(kernel);
+  if (!keeps_values) profile::restage_pipelines(*stage);
+  return stage;
+}
+
 /// A kernel at the final stage, whose launches can be recorded.
 struct Recordable {
-  Recordable(const KernelHandle& kernel, const std::string& chip_name, std::string_view isa)
-      : chip(chip_named(chip_name, kernel.kernel->location)), stage(kernel.kernel), executable(*stage, isa, true) {}
+  Recordable(const KernelHandle& kernel, const std::string& chip_name, std::string_view isa, bool keeps_values)
+      : chip(chip_named(chip_name, kernel.kernel->location)),
+        stage(to_record(*kernel.kernel, keeps_values)),
+        executable(*stage, isa, true),
+        values(keeps_values) {}
 
   const Chip& chip;
-  std::shared_ptr<Kernel> stage;
+  std::unique_ptr<Kernel> stage;
   Executable executable;
+  bool values;
 };
 
 profile::Recording record(const Recordable& self, nb::handle arguments, bool poison, nb::handle print,
-                          ranks::Rank* rank, bool values, bool undoes, size_t max_actions, bool stops) {
+                          ranks::Rank* rank, bool undoes, size_t max_actions, bool stops) {
   profile::Recording recording{.chip = &self.chip};
-  const auto recorder = profile::make_recorder(*self.stage, {values, undoes, max_actions, stops}, recording);
+  const auto recorder = profile::make_recorder(*self.stage, {self.values, undoes, max_actions, stops}, recording);
   try {
     launch(self.executable, arguments, {.poison = poison, .rank = rank, .observer = recorder.get()}, print);
   } catch (const profile::RecordingFull&) {
@@ -106,6 +118,7 @@ nb::dict explained(const profile::Recording& recording) {
   }
   nb::dict result;
   result["total_ns"] = schedule.total_ns;
+  result["launch_ns"] = timeline.launch_ns;
   result["issue_ns"] = timeline.issue_ns;
   result["dispatch_ns"] = timeline.dispatch_ns;
   result["compulsory_bytes"] = schedule.compulsory_bytes;
@@ -130,9 +143,10 @@ void bind_profile(nb::module_& module) {
       .def("modelled_ns", modelled_ns, "changes"_a)
       .def("explained", explained);
   nb::class_<Recordable>(module, "Recordable")
-      .def(nb::init<const KernelHandle&, const std::string&, std::string_view>(), "kernel"_a, "chip"_a, "isa"_a)
-      .def("record", record, "arguments"_a, "poison"_a, "print"_a, "rank"_a.none(), "values"_a, "undoes"_a,
-           "max_actions"_a, "stops"_a);
+      .def(nb::init<const KernelHandle&, const std::string&, std::string_view, bool>(), "kernel"_a, "chip"_a, "isa"_a,
+           "values"_a)
+      .def("record", record, "arguments"_a, "poison"_a, "print"_a, "rank"_a.none(), "undoes"_a, "max_actions"_a,
+           "stops"_a);
   module.def("chip_costs", chip_costs, "chip"_a);
 }
 

@@ -22,7 +22,8 @@ constexpr double kMiB = 1024 * 1024;
 constexpr ChipCosts kA3Costs = {
     .clock_ghz = 1.85,  // [ini]
 
-    .launch_ns = 5000,           // fitted
+    .launch_ns = 2040,           // fitted
+    .core_start_ns = 265,        // fitted; [catlass] has 20 to 21 us to launch all 72 cores
     .dispatch_ns = 240,          // [runtime]: a poll of 100 ns and a write of 140
     .dispatch_interval_ns = 80,  // The same, over three scheduling threads, which is a guess
     .first_task_ns = 1770,       // [runtime]
@@ -31,17 +32,17 @@ constexpr ChipCosts kA3Costs = {
     .flag_cycles = 20,         // guess
     .cross_flag_cycles = 300,  // guess
 
-    .memory_bytes_per_ns = 1800,  // fitted; [catlass] has a peak of 1800
-    .memory_run_bytes = 128,      // fitted
-    .l2_bytes_per_ns = 5400,      // fitted
-    .l2_bytes = 192 * kMiB,       // [ini]
-    .hit_bytes_per_cycle = 110,   // fitted; [ini] has 110
-    .miss_bytes_per_cycle = 64,   // fitted; [sim] has 64
-    .write_bytes_per_cycle = 86,  // [ini]
-    .hit_cycles = 200,            // [arch]: the fixed part of a load to UB is about 115 ns
-    .miss_cycles = 150,           // [sim]
-    .burst_bytes = 512,           // [handler]
-    .burst_waste = 0.3,           // fitted
+    .memory_bytes_per_ns = 1570,   // fitted; [catlass] has a peak of 1800
+    .memory_run_bytes = 384,       // fitted
+    .l2_bytes_per_ns = 6250,       // fitted
+    .l2_bytes = 104 * kMiB,        // fitted; [ini] has 192 MiB
+    .hit_bytes_per_cycle = 121,    // fitted; [ini] has 110
+    .miss_bytes_per_cycle = 61.1,  // fitted; [sim] has 64
+    .write_bytes_per_cycle = 86,   // [ini]
+    .hit_cycles = 200,             // [arch]: the fixed part of a load to UB is about 115 ns
+    .miss_cycles = 150,            // [sim]
+    .burst_bytes = 512,            // [handler]
+    .burst_waste = 0.3,            // guess
 
     .move_cycles = 45,             // From the published busy time of MTE1 in pto-isa's gemm_performance
     .left_bytes_per_cycle = 256,   // [arch]
@@ -59,7 +60,7 @@ constexpr ChipCosts kA3Costs = {
     .f32_fractal_cycles = 2,  // [handler]
 
     .exp_repeat_cycles = 2,      // [vector]
-    .sort_record_cycles = 0.61,  // fitted; [vector] has 78 cycles to merge four runs of 32
+    .sort_record_cycles = 1.36,  // fitted; [vector] has 78 cycles to merge four runs of 32
 };
 
 constexpr ChipCosts a2_costs() {
@@ -71,14 +72,17 @@ constexpr ChipCosts a2_costs() {
 // What is not named here is taken to be as on A3.
 constexpr ChipCosts a5_costs() {
   ChipCosts costs = kA3Costs;
-  costs.clock_ghz = 1.65;            // [ini]
-  costs.launch_ns = 5000;            // fitted
-  costs.memory_bytes_per_ns = 1600;  // fitted; [ini] has 1600 to 4200, by model
-  costs.l2_bytes_per_ns = 5400;      // fitted
-  costs.l2_bytes = 128 * kMiB;       // [ini]
-  costs.hit_bytes_per_cycle = 100;   // fitted; [ini] has 100
-  costs.burst_bytes = 128;           // [handler]
-  costs.left_bytes_per_cycle = 256;  // [ini]
+  costs.clock_ghz = 1.65;             // [ini]
+  costs.launch_ns = 905;              // fitted
+  costs.core_start_ns = 85.5;         // fitted
+  costs.memory_bytes_per_ns = 2590;   // fitted; [ini] has 1600 to 4200, by model
+  costs.memory_run_bytes = 128;       // guess
+  costs.l2_bytes_per_ns = 5400;       // guess: three times the memory of A3
+  costs.l2_bytes = 128 * kMiB;        // [ini]
+  costs.hit_bytes_per_cycle = 94.6;   // fitted; [ini] has 100
+  costs.miss_bytes_per_cycle = 54.1;  // fitted; [ini] has 31 to 80, by model
+  costs.burst_bytes = 128;            // [handler]
+  costs.left_bytes_per_cycle = 256;   // [ini]
   costs.right_bytes_per_cycle = 256;
   costs.drain_cycles = 86;  // [handler], which says that these four overstate a drain four times; so divided by 4
   costs.drain_row_cycles = 1.15;
@@ -96,7 +100,8 @@ constexpr ChipCosts kA5Costs = a5_costs();
 // clang-format off
 #define COST(field) CostName{#field, &ChipCosts::field}
 constexpr std::array kCostNames = {
-    COST(clock_ghz), COST(launch_ns), COST(dispatch_ns), COST(dispatch_interval_ns), COST(first_task_ns),
+    COST(clock_ghz), COST(launch_ns), COST(core_start_ns),
+    COST(dispatch_ns), COST(dispatch_interval_ns), COST(first_task_ns),
     COST(issue_cycles), COST(flag_cycles), COST(cross_flag_cycles), COST(memory_bytes_per_ns), COST(memory_run_bytes),
     COST(l2_bytes_per_ns), COST(l2_bytes), COST(hit_bytes_per_cycle), COST(miss_bytes_per_cycle),
     COST(write_bytes_per_cycle), COST(hit_cycles), COST(miss_cycles), COST(burst_bytes), COST(burst_waste),
@@ -171,8 +176,8 @@ VectorCost vector_cost(const ChipCosts& costs, const OpInfo& op, int views_read)
     case OpKind::Copy:
     case OpKind::Pad:
       return {24, 1};
-    case OpKind::Cast:
-      return {32, 2};
+    case OpKind::Cast:  // A guess: its source has only a placeholder, so it goes as other ops of one input do.
+      return {32, 1};
     case OpKind::Reduce:
     case OpKind::ArgReduce:
       return {46, 7};

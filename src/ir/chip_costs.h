@@ -13,6 +13,7 @@ struct ChipCosts {
   double clock_ghz;
 
   double launch_ns;
+  double core_start_ns;         ///< A launch starts its cores one after another.
   double dispatch_ns;           ///< From one block's end on a core to the next one's start.
   double dispatch_interval_ns;  ///< Between any two dispatches of a runtime that schedules tasks.
   double first_task_ns;         ///< What such a runtime's first task on a core takes longer to start.
@@ -24,7 +25,7 @@ struct ChipCosts {
   double memory_bytes_per_ns;
   double memory_run_bytes;  ///< What starting a run of consecutive bytes costs the memory, as bytes not moved.
   double l2_bytes_per_ns;
-  double l2_bytes;
+  double l2_bytes;  ///< As much of L2 as serves data that every core reads.
   double hit_bytes_per_cycle;
   double miss_bytes_per_cycle;
   double write_bytes_per_cycle;

@@ -5,11 +5,20 @@
 #include <utility>
 
 #include "ir/chip_costs.h"
+#include "passes/structure.h"
 
 namespace tilewright::profile {
 namespace {
 
 constexpr int64_t kGranuleBytes = 64;
+
+/// The runtime infers no edges among the tasks of a parallel loop for the tensors that they only write.
+bool runs_beside_itself(const Op& task) {
+  for (const Op* outer = task.parent->parent; outer != nullptr; outer = outer->parent->parent) {
+    if (is_loop(*outer) && !is_loop(*outer, LoopKind::Parallel)) return false;
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -26,7 +35,7 @@ void BlockGraph::enter(const vm::Step& step) {
     blocks_left_ = 1 + (kind == OpKind::Blocks ? step.scalar(step.op.operands[0]).bits : 1);
   } else if (step.core.serial == 0) {
     tasks_.enter(step);
-    if (kind == OpKind::Task) start_task();
+    if (kind == OpKind::Task) start_task(step.op);
   }
   if (kind == OpKind::Cores) start_block(step);
 }
@@ -37,22 +46,27 @@ void BlockGraph::leave(const vm::Step& step) {
   if (step.op.kind() != OpKind::Task || tasks_.current() == 0) return;
   std::vector<BlockId> blocks(recording_.blocks.size() - task_start_);
   std::iota(blocks.begin(), blocks.end(), task_start_);
-  task_ends_[tasks_.current()] = add_block(std::move(blocks));
+  nodes_[tasks_.current()].end = add_block(std::move(blocks));
   task_start_ = 0;
   tasks_.leave_task();
 }
 
 // Edges come from lower numbers, so each node that has no task can be joined in order.
-void BlockGraph::start_task() {
+void BlockGraph::start_task(const Op& task) {
   if (tasks_.current() == 0) return;
-  while (task_ends_.size() <= tasks_.current()) {
+  while (nodes_.size() <= tasks_.current()) {
+    const auto node = static_cast<check::TaskGraph::Node>(nodes_.size());
+    const Op* own = node == tasks_.current() ? &task : nullptr;
+    const bool passes_siblings = own != nullptr && !tasks_.is_manual(node) && runs_beside_itself(task);
     std::vector<BlockId> follows;
-    for (const auto earlier : tasks_.predecessors(static_cast<check::TaskGraph::Node>(task_ends_.size()))) {
-      follows.push_back(task_ends_[earlier]);
+    for (const auto earlier : tasks_.predecessors(node)) {
+      const Node& before = nodes_[earlier];
+      follows.push_back(passes_siblings && before.task == own ? before.start : before.end);
     }
-    task_ends_.push_back(add_block(std::move(follows)));
+    const BlockId start = add_block(std::move(follows));
+    nodes_.push_back({own, start, start});
   }
-  task_start_ = task_ends_.back();
+  task_start_ = nodes_.back().start;
 }
 
 void BlockGraph::start_block(const vm::Step& step) {

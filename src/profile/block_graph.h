@@ -35,17 +35,23 @@ class BlockGraph {
     int64_t address = 0;
     std::vector<BlockId> writers;  ///< For each granule, once any is written.
   };
+  /// Joins of what a task follows, and of its own blocks.
+  struct Node {
+    const Op* task = nullptr;
+    BlockId start = 0;
+    BlockId end = 0;
+  };
 
   BlockId add_block(std::vector<BlockId> follows);
-  void start_task();
+  void start_task(const Op& task);
   void start_block(const vm::Step& step);
 
   Recording& recording_;
   check::TaskGraph tasks_;
-  std::vector<BlockId> task_ends_{0};  ///< By node of `tasks_`.
-  BlockId task_start_ = 0;             ///< Joins what the running task follows.
-  BlockId awaited_ = 0;                ///< Joins what the orchestration has waited for.
-  BlockId launch_first_ = 0;           ///< Blocks from here on run side by side with the latest.
+  std::vector<Node> nodes_{1};  ///< As `tasks_` numbers them.
+  BlockId task_start_ = 0;      ///< Joins what the running task follows.
+  BlockId awaited_ = 0;         ///< Joins what the orchestration has waited for.
+  BlockId launch_first_ = 0;    ///< Blocks from here on run side by side with the latest.
   int64_t blocks_left_ = 0;
   std::unordered_map<uint32_t, BlockId> forked_;
   std::unordered_map<const std::byte*, Tensor> tensors_;

@@ -16,25 +16,14 @@ constexpr int64_t kVectorBlockBytes = 32;
 int32_t narrowed(int64_t count) { return static_cast<int32_t>(std::min<int64_t>(count, INT32_MAX)); }
 int64_t pieces(int64_t whole, int64_t piece) { return (whole + piece - 1) / piece; }
 
-/// The chip sorts records of a value and an index, which the IR spells as an `argsort` and the moves around it.
-bool belongs_to_a_sort(const Op& op) {
-  const Region* region = op.parent;
-  while (region->parent != nullptr && region->parent->location == op.location && !region->parent->info->has(kForks)) {
-    region = region->parent->parent;
-  }
-  bool found = false;
-  walk(*region, [&](const Op& other) { found |= other.kind() == OpKind::Argsort && other.location == op.location; });
-  return found;
-}
-
-Duty duty_of(const Op& op, const Site& site) {
+Duty duty_of(const Op& op, const Site& site, std::span<const Location> sorts) {
   if (op.info->has(kSynchronises)) return Duty::Order;
   if (op.info->has(kRemote)) return Duty::Remote;
   const bool is_global = site.from == Space::Global || site.to == Space::Global;
   if (site.pipe == Pipe::S) return is_global ? Duty::ScalarGlobal : Duty::Scalar;
   if (op.kind() == OpKind::Matmul) return Duty::Product;
   if (op.kind() == OpKind::Argsort) return Duty::Sort;
-  if (site.pipe == Pipe::V) return belongs_to_a_sort(op) ? Duty::Included : Duty::Vector;
+  if (site.pipe == Pipe::V) return std::ranges::count(sorts, op.location) != 0 ? Duty::Included : Duty::Vector;
   if (site.to == Space::Global) return site.from == Space::Acc ? Duty::Drain : Duty::Store;
   return is_global ? Duty::Load : Duty::Move;
 }
@@ -104,7 +93,15 @@ Amount sort_amount(const Op& op, const Tile& keys) {
 
 }  // namespace
 
-Site describe(const Op& op) {
+std::vector<Location> find_sorts(const Kernel& kernel) {
+  std::vector<Location> sorts;
+  walk(kernel.body, [&](const Op& op) {
+    if (op.kind() == OpKind::Argsort && std::ranges::count(sorts, op.location) == 0) sorts.push_back(op.location);
+  });
+  return sorts;
+}
+
+Site describe(const Op& op, std::span<const Location> sorts) {
   Site site{.info = op.info, .location = op.location, .pipe = pipe_of(op)};
   const Value* read = nullptr;
   for (const Value* operand : op.operands) {
@@ -120,8 +117,9 @@ Site describe(const Op& op) {
   if (const Value* view = read != nullptr ? read : op.into) {
     site.element_bytes = static_cast<int>(bytes_of(view->type.dtype));
     site.buffer = name_behind(op.into == nullptr || site.to == Space::Global ? view : op.into);
+    if (site.buffer.empty() && op.kind() == OpKind::Copy) site.buffer = name_behind(view);
   }
-  site.duty = duty_of(op, site);
+  site.duty = duty_of(op, site, sorts);
   return site;
 }
 

@@ -6,7 +6,10 @@
 /// Reduces an op, and each run of it, to what its time depends on.
 namespace tilewright::profile {
 
-Site describe(const Op& op);
+/// The chip sorts records of a value and an index, which the IR spells as an `argsort` and moves at the same location.
+std::vector<Location> find_sorts(const Kernel& kernel);
+
+Site describe(const Op& op, std::span<const Location> sorts);
 
 /// The view in global memory of a transfer to or from there.
 const vm::View& global_side(const Site& site, const vm::Work& work);

@@ -121,7 +121,7 @@ class UndoLog {
 class Recorder final : public vm::Observer {
  public:
   Recorder(const Kernel& kernel, const RecordOptions& options, Recording& recording)
-      : options_(options), recording_(recording), graph_(recording) {
+      : options_(options), recording_(recording), sorts_(find_sorts(kernel)), graph_(recording) {
     recording.is_scheduled = needs_a_runtime(kernel);
     if (!options.values) needed_ = find_needed_ops(kernel);
   }
@@ -136,7 +136,7 @@ class Recorder final : public vm::Observer {
     if (!follows_data) {
       follows_data = false;
       walk(stream.core == 0 ? step.op.regions.front() : step.op.regions.back(),
-           [&](const Op& op) { *follows_data |= is_pipe_sync(op) && gives_way(op); });
+           [&](const Op& op) { *follows_data |= is_pipe_sync(op) ? gives_way(op) : is_loop(op, LoopKind::Pipelined); });
     }
     stream.follows_data = *follows_data;
   }
@@ -204,7 +204,7 @@ class Recorder final : public vm::Observer {
     Facts& facts = facts_[step.site];
     if (std::exchange(facts.is_known, true)) return facts;
     const Op& op = step.op;
-    recording_.sites[step.site] = describe(op);
+    recording_.sites[step.site] = describe(op, sorts_);
     facts.is_computed = options_.values || !op.info->has(kComputes) || needed_.contains(&op);
     if (op.kind() == OpKind::SetFlag || op.kind() == OpKind::WaitFlag) {
       facts.source = op.choice<Pipe>("source");
@@ -247,11 +247,13 @@ class Recorder final : public vm::Observer {
     facts_of(step);
     Block& block = recording_.blocks[stream.block];
     block.cores |= recording_.is_scheduled ? 1U << stream.core : (1U << kGroupCores) - 1;
+    ++block.done_by_core[stream.core];
     if (!has_room(stream)) {
       ++block.skipped;
       return 0;
     }
     ++block.recorded;
+    ++block.recorded_by_core[stream.core];
     const auto id = static_cast<ActionId>(recording_.actions.size());
     const size_t own = index_of(pipe);
     for (size_t source = 0; source < kPipes; ++source) {
@@ -322,6 +324,7 @@ class Recorder final : public vm::Observer {
 
   const RecordOptions options_;
   Recording& recording_;
+  const std::vector<Location> sorts_;
   BlockGraph graph_;
   UndoLog undo_;
   check::Exchange<Senders> exchange_;

@@ -90,6 +90,8 @@ struct Block {
   std::vector<BlockId> follows;
   std::vector<ActionId> firsts;  ///< On each of its pipes.
   uint32_t site = 0;
+  std::array<uint64_t, kGroupCores> recorded_by_core{};
+  std::array<uint64_t, kGroupCores> done_by_core{};  ///< Recorded or not.
   uint32_t recorded = 0;
   uint64_t skipped = 0;  ///< Actions past the limit of a recording.
   uint8_t cores = 0;     ///< One bit for each core of a group that it needs.

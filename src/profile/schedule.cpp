@@ -29,6 +29,9 @@ class Simulation {
         states_(recording.blocks.size()),
         groups_(static_cast<size_t>(recording.chip->cube_cores)),
         now_ns_(costs.launch_ns) {
+    // A runtime starts every core, whatever its tasks will use.
+    if (recording.is_scheduled) now_ns_ += costs.core_start_ns * static_cast<double>(groups_.size() * kGroupCores);
+    result_.launch_ns = now_ns_;
     result_.actions.resize(recording.actions.size());
     result_.blocks.resize(recording.blocks.size());
     result_.contended_ns.resize(recording.sites.size());
@@ -46,7 +49,7 @@ class Simulation {
       dispatch(0);
       while (!events_.empty()) step();
     } while (oversubscribe());
-    result_.total_ns = std::max(now_ns_, costs_.launch_ns + memory_.busy_ns());
+    result_.total_ns = std::max(now_ns_, result_.launch_ns + memory_.busy_ns());
     result_.compulsory_bytes = memory_.compulsory_bytes();
     return std::move(result_);
   }
@@ -136,6 +139,12 @@ class Simulation {
     return true;
   }
 
+  [[nodiscard]] int cores_at_work(const Block& block) const {
+    unsigned cores = 0;
+    for (const ActionId first : block.firsts) cores |= 1U << recording_.actions[first].core;
+    return std::popcount(cores);
+  }
+
   void start_block(BlockId id, size_t group, uint8_t cores, ActionId cause) {
     const Block& block = recording_.blocks[id];
     State& state = states_[id];
@@ -150,8 +159,11 @@ class Simulation {
     if (recording_.is_scheduled) {
       dispatcher_free_ns_ = std::max(dispatcher_free_ns_, now_ns_) + costs_.dispatch_interval_ns;
       placement.start_ns = dispatcher_free_ns_ + costs_.dispatch_ns + (is_first ? costs_.first_task_ns : 0);
+    } else if (is_first) {
+      dispatcher_free_ns_ = std::max(dispatcher_free_ns_, now_ns_) + (costs_.core_start_ns * cores_at_work(block));
+      placement.start_ns = dispatcher_free_ns_;
     } else {
-      placement.start_ns = now_ns_ + (is_first ? 0 : costs_.dispatch_ns);
+      placement.start_ns = now_ns_ + costs_.dispatch_ns;
     }
     placement.end_ns = placement.start_ns;
     placement.last = cause;
@@ -166,11 +178,14 @@ class Simulation {
   void close_block(BlockId id) {
     const Block& block = recording_.blocks[id];
     Placement& placement = result_.blocks[id];
-    const Pace own{placement.end_ns - placement.start_ns, static_cast<double>(block.recorded)};
+    // The cores of a block run side by side, so the one with most to do stands for it.
+    const auto recorded = static_cast<double>(std::ranges::max(block.recorded_by_core));
+    const double left = static_cast<double>(std::ranges::max(block.done_by_core)) - recorded;
+    const Pace own{placement.end_ns - placement.start_ns, recorded};
     Pace& usual = paces_[block.site];
     usual = {usual.ns + own.ns, usual.actions + own.actions};
     const Pace& pace = block.recorded != 0 ? own : usual;
-    placement.end_ns += static_cast<double>(block.skipped) * pace.ns / std::max(pace.actions, 1.0);
+    placement.end_ns += left * pace.ns / std::max(pace.actions, 1.0);
     events_.push({placement.end_ns, false, id});
   }
 

@@ -27,6 +27,7 @@ struct Schedule {
   std::vector<Timing> actions;
   std::vector<Placement> blocks;
   std::vector<double> contended_ns;  ///< By site: time lost to other cores' use of global memory.
+  double launch_ns = 0;              ///< When the first block is dispatched.
   double total_ns = 0;
   double compulsory_bytes = 0;
   bool is_oversubscribed = false;  ///< More blocks wait for each other than the chip can hold at once.

@@ -113,6 +113,7 @@ class Explainer {
   void follow_critical_path() {
     const Placement& latest = *std::ranges::max_element(schedule_.blocks, {}, &Placement::end_ns);
     ActionId id = latest.last;
+    result_.launch_ns = schedule_.launch_ns;
     double until_ns = schedule_.actions[id].end_ns;
     while (id != 0) {
       const Timing& timing = schedule_.actions[id];
@@ -123,12 +124,13 @@ class Explainer {
       const BlockId block = recording_.actions[id].block;
       const Placement& placement = schedule_.blocks[block];
       id = timing.cause;
-      until_ns = std::min(timing.start_ns, id != 0 ? schedule_.actions[id].end_ns : costs_.launch_ns);
+      until_ns = std::min(timing.start_ns, id != 0 ? schedule_.actions[id].end_ns : schedule_.launch_ns);
       const bool leaves_block = until_ns <= placement.start_ns && recording_.actions[id].block != block;
       result_.issue_ns += timing.start_ns - (leaves_block ? placement.start_ns : until_ns);
       if (!leaves_block) continue;
       const double ready_ns = std::max(until_ns, schedule_.blocks[recording_.actions[id].block].end_ns);
-      result_.dispatch_ns += std::max(0.0, placement.start_ns - ready_ns);
+      double& overhead_ns = id == 0 && !recording_.is_scheduled ? result_.launch_ns : result_.dispatch_ns;
+      overhead_ns += std::max(0.0, placement.start_ns - ready_ns);
     }
   }
 

@@ -45,7 +45,8 @@ struct Timeline {
   std::vector<SiteTotals> sites;
   /// How long the cube or the vector unit stood idle for the work of a site.
   std::map<std::pair<Pipe, uint32_t>, double> stalls_ns;
-  // The critical path's time between the actions of one block, and between blocks.
+  // The critical path's time before its first block, between the actions of one block, and between blocks.
+  double launch_ns = 0;
   double issue_ns = 0;
   double dispatch_ns = 0;
 };

@@ -48,7 +48,7 @@ def analyse(launch: Launch, recording: _core.Recording) -> Details:
         "burst_bytes": costs["burst_bytes"],
         "sites": list(sites.values()),
         "stalls": [{"pipe": pipe, "site": positions[site], "ns": ns} for pipe, site, ns in found["stalls"]],
-        "overheads": {"launch": costs["launch_ns"], "dispatch": found["dispatch_ns"], "issue": found["issue_ns"]},
+        "overheads": {"launch": found["launch_ns"], "dispatch": found["dispatch_ns"], "issue": found["issue_ns"]},
         "spans": spans.pack(records),
         "occupancy": _occupancy(numpy.frombuffer(found["occupancy"], _OCCUPANCY), found["memories"]),
     }

@@ -35,7 +35,7 @@ class Modeller:
     def __init__(self, kernel: _core.Kernel, lowered: Callable[[str], _core.Kernel | KernelError]) -> None:
         self.kernel = kernel
         self._lowered = lowered
-        self._recordables: dict[str, _core.Recordable] = {}
+        self._recordables: dict[tuple[str, bool], _core.Recordable] = {}
 
     @functools.cached_property
     def digest(self) -> str:
@@ -44,13 +44,13 @@ class Modeller:
 
         return hashlib.sha256(self.kernel.text(locations=True).encode(errors="replace")).hexdigest()
 
-    def recordable(self, chip: str) -> _core.Recordable:
-        if chip not in self._recordables:
+    def recordable(self, chip: str, values: bool) -> _core.Recordable:
+        if (chip, values) not in self._recordables:
             stage = self._lowered(chip)
             if isinstance(stage, KernelError):
                 raise stage.with_traceback(None)
-            self._recordables[chip] = _core.Recordable(stage, chip, _settings.current().isa)
-        return self._recordables[chip]
+            self._recordables[chip, values] = _core.Recordable(stage, chip, _settings.current().isa, values)
+        return self._recordables[chip, values]
 
     def model(self, chip: str, arguments: Arguments, rank: _core.Rank | None, write: Callable[[str], None]) -> bool:
         """Serves whoever wants this launch modelled. True if that has also been its run."""
@@ -93,9 +93,9 @@ class Launch:
             raise KernelError(
                 "a kernel that reaches other ranks is modelled only as it runs", "use `tilewright profile`"
             )
-        recordable = self.modeller.recordable(self.chip)
-        return recordable.record(self.arguments, False, len, None, False, True, max_actions, stops)
+        recordable = self.modeller.recordable(self.chip, values=False)
+        return recordable.record(self.arguments, False, len, None, True, max_actions, stops)
 
     def run_recorded(self, values: bool, max_actions: int = MAX_ACTIONS) -> _core.Recording:
-        recordable, poison = self.modeller.recordable(self.chip), _settings.current().poison
-        return recordable.record(self.arguments, poison, self.write, self.rank, values, False, max_actions, False)
+        recordable, poison = self.modeller.recordable(self.chip, values), _settings.current().poison
+        return recordable.record(self.arguments, poison, self.write, self.rank, False, max_actions, False)

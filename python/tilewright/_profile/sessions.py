@@ -104,7 +104,7 @@ def _model(launch: Launch, is_new: bool, values: bool) -> tuple[Details | None, 
     try:
         if values and launch.rank is None:
             return analysis.analyse(launch, launch.rehearse()), False
-        launch.modeller.recordable(launch.chip)
+        launch.modeller.recordable(launch.chip, values)
     except KernelError as refusal:
         return {"name": launch.modeller.kernel.name, "reason": str(refusal)}, False
     if is_new:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from tilewright._errors import KernelError
@@ -20,9 +21,13 @@ def alone(trace: Path) -> AbstractContextManager[None]:
     return listening(lambda launch: _write(launch, trace, has_report=False))
 
 
-def with_report(trace: Path) -> AbstractContextManager[None]:
+@contextmanager
+def with_report(trace: Path) -> Iterator[None]:
     """The same for whole launches, with report.html and summary.json beside the trace."""
-    return listening(lambda launch: _write(launch, trace, has_report=True))
+    with listening(lambda launch: _write(launch, trace, has_report=True)):
+        yield
+    if all(path != trace for path, _ in _written):
+        notice("only `tilewright profile` gives a swimlane of kernels that run on other ranks")
 
 
 def _write(launch: Launch, trace: Path, has_report: bool) -> None:

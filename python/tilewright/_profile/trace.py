@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TextIO
 
 import numpy
@@ -56,18 +56,25 @@ def _labels(track: int) -> list[dict[str, Any]]:
     ]
 
 
-def _ids(track: Any) -> tuple[Any, Any]:
+def _ids(track: int) -> tuple[int, int]:
     """A thread's number must be no other thread's or process's."""
     return 1 + track // len(spans.PIPES), 100_000 + track
 
 
-def _rows(template: str, columns: list[NDArray[Any]]) -> Iterator[str]:
-    """One call formats a whole chunk, which is several times quicker than `json` on each event."""
+def _texts(numbers: NDArray[Any], spell: Callable[[int], str]) -> NDArray[Any]:
+    """Spells each distinct number once, which makes a trace several times quicker than `json` on each event does."""
+    distinct, positions = numpy.unique(numbers, return_inverse=True)
+    return numpy.array([spell(each) for each in distinct.tolist()], object)[positions]
+
+
+def _microseconds(key: str, ns: NDArray[Any], tail: str) -> list[NDArray[Any]]:
+    fractions = numpy.array([f".{each:03}{tail}" for each in range(1000)], object)
+    return [_texts(ns // 1000, f',"{key}":{{}}'.format), fractions[ns % 1000]]
+
+
+def _rows(columns: list[NDArray[Any]]) -> Iterator[str]:
     for first in range(0, len(columns[0]), _CHUNK):
-        table = numpy.empty((len(columns[0][first : first + _CHUNK]), len(columns)), object)
-        for position, column in enumerate(columns):
-            table[:, position] = column[first : first + _CHUNK]
-        yield (template * len(table)) % tuple(table.ravel().tolist())
+        yield "".join(numpy.column_stack([column[first : first + _CHUNK] for column in columns]).ravel().tolist())
 
 
 def _slices(unpacked: spans.Spans, sites: list[dict[str, Any]], offset_us: int) -> Iterator[str]:
@@ -75,13 +82,11 @@ def _slices(unpacked: spans.Spans, sites: list[dict[str, Any]], offset_us: int) 
         track, site = divmod(pair, len(sites))
         (pid, tid), op = _ids(track), sites[site]
         name = f"{op['op']} {op['buffer']}".strip() + f" ({os.path.basename(op['file'])}:{op['line']})"
-        return f'"pid":{pid},"tid":{tid},"name":{json.dumps(name)}'
+        return f',\n{{"ph":"X","pid":{pid},"tid":{tid},"name":{json.dumps(name)}'
 
-    pairs, pair_of = numpy.unique(unpacked.track * len(sites) + unpacked.site, return_inverse=True)
-    texts = numpy.array([fields(pair) for pair in pairs.tolist()], object)
-    start_ns, length_ns = unpacked.start_ns + 1000 * offset_us, unpacked.end_ns - unpacked.start_ns
-    columns = [texts[pair_of], *divmod(start_ns, 1000), *divmod(length_ns, 1000)]
-    return _rows(',\n{"ph":"X",%s,"ts":%d.%03d,"dur":%d.%03d}', columns)
+    starts = _microseconds("ts", unpacked.start_ns + 1000 * offset_us, "")
+    lengths = _microseconds("dur", unpacked.end_ns - unpacked.start_ns, "}")
+    return _rows([_texts(unpacked.track * len(sites) + unpacked.site, fields), *starts, *lengths])
 
 
 def _arrows(unpacked: spans.Spans, offset_us: int, first_id: int) -> Iterator[str]:
@@ -90,9 +95,14 @@ def _arrows(unpacked: spans.Spans, offset_us: int, first_id: int) -> Iterator[st
     is_held = unpacked.cause != numpy.arange(len(unpacked.cause))
     held = numpy.flatnonzero(is_held & has_length & has_length[unpacked.cause])
     held = held[numpy.argsort(unpacked.start_ns[held], kind="stable")[:MAX_ARROWS]]
-    cause, ids = unpacked.cause[held], first_id + 1 + numpy.arange(len(held))
-    columns = []
-    for span, time_ns in ((cause, unpacked.end_ns[cause] - 1), (held, unpacked.start_ns[held])):
-        columns += [ids, *_ids(unpacked.track[span]), *divmod(time_ns + 1000 * offset_us, 1000)]
-    end = '"cat":"flag","name":"flag","id":%d,"pid":%d,"tid":%d,"ts":%d.%03d}'
-    return _rows(f',\n{{"ph":"s",{end},\n{{"ph":"f","bp":"e",{end}', columns)
+    cause, ids = unpacked.cause[held], _texts(first_id + 1 + numpy.arange(len(held)), str)
+
+    def end(phase: str, span: NDArray[Any], time_ns: NDArray[Any]) -> list[NDArray[Any]]:
+        def fields(track: int) -> str:
+            pid, tid = _ids(track)
+            return f',\n{{{phase},"cat":"flag","name":"flag","pid":{pid},"tid":{tid},"id":'
+
+        return [_texts(unpacked.track[span], fields), ids, *_microseconds("ts", time_ns + 1000 * offset_us, "}")]
+
+    tail = end('"ph":"s"', cause, unpacked.end_ns[cause] - 1)
+    return _rows([*tail, *end('"ph":"f","bp":"e"', held, unpacked.start_ns[held])])

@@ -55,7 +55,7 @@ class JITFunction(KernelFunction):
             samples = [each if takes_tensor(parameter, each) else declared.RUNTIME for parameter, each in pairs]
             compiled = self.compile(*samples, config=config)
             if config is None or not config.codegen_only:
-                compiled(*arguments)
+                compiled(*arguments, config=config)
         elif config is None:
             self._entry.launch(arguments, get_backend_type())
         elif config.codegen_only:

@@ -100,6 +100,8 @@ _REPORTED_PASS_OPTIONS = list(_DEFAULTS["pass"])[:9]
 # How the vendor's traces name a function. Settings may use such keys, so a label may not.
 _FUNCTION_KEY = re.compile(r"func\d+_\d+")
 
+_STARTED = datetime.now()
+
 _process_wide: ChainMap[object, Any] = ChainMap()
 _settings: ContextVar[ChainMap[object, Any]] = ContextVar("options", default=_process_wide)
 _global_config: dict[object, Any] = {"simulation.accuracy_level": 1}
@@ -223,15 +225,14 @@ def swimlane(groups: Mapping[str, Any]) -> AbstractContextManager[None]:
         return settings().get((group, key)) if own is None else own
 
     if option("debug", "runtime_debug_mode") == 1:
-        return swimlanes.with_report(_output_folder(os.getpid()) / "merged_swimlane.json")
+        return swimlanes.with_report(_output_folder() / "merged_swimlane.json")
     if option("runtime", "run_mode") == 1:
-        return swimlanes.alone(_output_folder(os.getpid()) / "CostModelSimulationOutput" / "merged_swimlane.json")
+        return swimlanes.alone(_output_folder() / "CostModelSimulationOutput" / "merged_swimlane.json")
     return nullcontext()
 
 
-@functools.cache
-def _output_folder(process: int) -> Path:
-    name = f"output_{datetime.now():%Y%m%d_%H%M%S_%f}_{process}_{os.uname().nodename}"
+def _output_folder() -> Path:
+    name = f"output_{_STARTED:%Y%m%d_%H%M%S_%f}_{os.getpid()}_{os.uname().nodename}"
     return Path(os.environ.get("TILE_FWK_OUTPUT_DIR") or "output", name).absolute()
 
 

@@ -74,7 +74,6 @@ class Swimlane {
     this.look(0, this.total);
   }
 
-  get width() { return this.canvas.clientWidth; }
   get scale() { return (this.width - GUTTER) / this.length; }
   timeAt(x) { return this.from + (x - GUTTER) / this.scale; }
   xAt(time) { return Math.max(GUTTER, Math.min(this.width, GUTTER + (time - this.from) * this.scale)); }
@@ -115,11 +114,12 @@ class Swimlane {
   draw() {
     if (!this.spans || byId("timeline").hidden) return;
     const height = this.scroller.clientHeight;
+    this.width = this.canvas.clientWidth;
     const pen = surface(this.canvas, height);
     const top = Math.floor(this.scroller.scrollTop / ROW);
     const rows = this.spans.order.slice(top, top + Math.ceil(height / ROW) + 1);
     for (const row of rows) this.drawLabels(pen, row, row === rows[0]);
-    const launchEnd = this.xAt(this.kernel.overheads.launch);
+    const launchEnd = this.xAt(this.spans.order.reduce((least, row) => Math.min(least, this.spans.start[row.first]), Infinity));
     if (launchEnd - GUTTER > 44) label(pen, "launch", (GUTTER + launchEnd) / 2, ROW / 2, colour("quiet"), "center");
     this.drawArrows(pen, rows.flatMap((row) => this.drawRow(pen, row)));
     this.drawAxis();
@@ -152,7 +152,8 @@ class Swimlane {
         pen.fillStyle = style;
         for (let x = GUTTER; x < this.width; x++) {
           const share = (sumUntil(sums, this.timeAt(x + 1)) - sumUntil(sums, this.timeAt(x))) * this.scale;
-          pen.globalAlpha = Math.max(0, Math.min(1, share));
+          if (share <= 0) continue;
+          pen.globalAlpha = Math.min(1, share);
           pen.fillRect(x, y + top, 1, height);
         }
       }
