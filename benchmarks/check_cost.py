@@ -44,7 +44,8 @@ def softplus(count: int) -> Work:
 def rows() -> Iterator[Row]:
     gemm = example("gemm", "matmul", (1024, 1024, 1024), *torch.randn(2, 1024, 1024).half())
     attention = example("flash_attention", "attention", (4, 512, 128), *torch.randn(3, 4, 512, 128).half())
-    small, large = softplus(1024), softplus(10240)
+    # Below 32 MiB, the allocator reuses an output's pages, and so would spare only the smaller size its page faults.
+    small, large = softplus(8192), softplus(81920)
     for name, work, limit in (
         ("GEMM 1024³", gemm, 2),
         ("Attention 4x512x128", attention, 2),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <numeric>
 #include <optional>
 
 #include "ir/pipes.h"
@@ -17,8 +18,8 @@ std::string in_capitals(Pipe pipe) {
 
 /// Ids that are computed, as by `step % 2`, are mostly low, so then the highest is offered.
 std::optional<int> unused_id(const Kernel& kernel, int ids, const std::function<bool(const Op&)>& shares_ids) {
-  std::vector<int> unused;
-  for (int id = 0; id < ids; ++id) unused.push_back(id);
+  std::vector<int> unused(static_cast<size_t>(ids));
+  std::iota(unused.begin(), unused.end(), 0);
   bool has_computed = false;
   walk(kernel.body, [&](const Op& op) {
     if (!shares_ids(op)) return;
