@@ -24,13 +24,16 @@ class KernelFile:
 def read_file(path: str | os.PathLike[str]) -> KernelFile:
     """A file that cannot be opened raises `OSError`, and a malformed one `KernelError`."""
     name = os.fsencode(path).decode(errors="replace")
+    is_pto = name.endswith(".pto")
+    if is_pto and Path(path).stat().st_size > _core.MAX_PTO_BYTES:
+        raise KernelError(f"a .pto file may have {_core.MAX_PTO_BYTES >> 20} MiB", "split it", _core.Location(name, 1))
     try:
         text = Path(path).read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise KernelError("this file is not UTF-8", "save it as UTF-8", _core.Location(name, line)) from None
     chosen = _settings.current().chip
-    if not name.endswith(".pto"):
+    if not is_pto:
         return KernelFile([_core.parse_kernel(text, name)], chosen or _settings.DEFAULT_CHIP)
     kernels, chip, has_launcher = _core.read_pto(text, name, chosen or "")
     return KernelFile(kernels, chip, takes_pointers=True, has_shapes=has_launcher)

@@ -79,7 +79,13 @@ class FileReader {
     if (result.has_launcher) {
       result.kernels.push_back(with_launcher(launcher));
     } else {
-      for (const std::vector<const Definition*>& group : entries()) result.kernels.push_back(alone(group));
+      size_t values = 0;
+      for (const std::vector<const Definition*>& group : entries()) {
+        const Kernel& kernel = *result.kernels.emplace_back(alone(group));
+        values += kernel.values.size();
+        if (values > kMaxOps)
+          fail(kernel.location, concat("this kernel takes the file past ", kMaxOps, " ops"), "split the file");
+      }
     }
     if (result.kernels.empty()) fail(start_, "this file has no function to launch", "define one with `func.func`");
     for (const std::unique_ptr<Kernel>& kernel : result.kernels) {
@@ -258,6 +264,7 @@ class FileReader {
       builder.point = point_before(*cores);
       builder.location = cores->location;
       std::vector<Handle> arguments;
+      arguments.reserve(values.size());
       for (size_t i = 0; i < values.size(); ++i)
         arguments.push_back(argument_for(builder, values[i], *function.parameters[i].second));
       cores->choose("origin", Origin::Authored);

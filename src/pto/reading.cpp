@@ -114,9 +114,10 @@ void OpReader::refuse_unread_attributes() const {
 }
 
 const Item& OpReader::result_type() const {
-  for (auto item = statement.items.rbegin(); item != statement.items.rend(); ++item) {
-    if (item->role == Item::Role::Type || item->role == Item::Role::ResultType) return *item;
-  }
+  const auto found = std::find_if(statement.items.rbegin(), statement.items.rend(), [](const Item& item) {
+    return item.role == Item::Role::Type || item.role == Item::Role::ResultType;
+  });
+  if (found != statement.items.rend()) return *found;
   refuse("lacks a type", "add `: type`");
 }
 
@@ -129,8 +130,9 @@ TileType OpReader::result_tile_type() const {
 const Handle& OpReader::bound(const Item* name) const {
   if (name->kind != Token::Kind::Value)
     fail(name->location, "expected a value, got " + name->quoted(), "values start with `%`");
-  for (auto scope = reading.scopes.rbegin(); scope != reading.scopes.rend(); ++scope) {
-    if (const auto found = scope->find(name->text); found != scope->end()) return found->second;
+  for (size_t depth = reading.scopes.size(); depth-- > 0;) {
+    const auto& scope = reading.scopes[depth];
+    if (const auto found = scope.find(name->text); found != scope.end()) return found->second;
   }
   fail(name->location, name->quoted() + " is not defined here",
        "define it before this line, in this region or one around it");

@@ -202,7 +202,8 @@ class StatementParser {
       const std::string name(take().text);
       const int64_t count = accept(":") ? integer_of(take(), 1, kMostResults) : 1;
       for (int64_t i = 0; i < count; ++i) statement.results.push_back(count == 1 ? name : concat(name, '#', i));
-      if ((result_count_ += static_cast<size_t>(count)) > kMaxTokens) expected("fewer results in this file");
+      result_count_ += static_cast<size_t>(count);
+      if (result_count_ > kMaxTokens) expected("fewer results in this file");
     } while (accept(","));
     expect("=");
   }

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -228,6 +229,13 @@ def test_a_pointer_reaches_only_its_own_contiguous_tensor():
         kernel(floats(64, 3).T, floats(3, 64), 3)
     with pytest.raises(KernelError, match=r"flags\.pto:21"):
         kernel(floats(2, 64), floats(3, 64), 3)
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    path = stored(tmp_path, "")
+    os.truncate(path, 1 << 36)
+    with pytest.raises(KernelError, match="64 MiB"):
+        tilewright.load(path)
 
 
 def test_the_command_plans_and_synchronises_a_file(tmp_path):
