@@ -2,6 +2,7 @@
 
 import argparse
 import doctest
+import importlib
 import os
 import re
 import sys
@@ -33,9 +34,9 @@ def test_the_tutorial_gives_the_output_that_it_shows(call, tmp_path):
 
 def test_the_command_reference_has_each_verb_and_option_and_no_other():
     offered = {"--version"}
-    for verb, module in _cli._VERBS.items():
+    for verb in _cli._VERBS:
         parser = argparse.ArgumentParser(add_help=False)
-        module.add_arguments(parser)
+        importlib.import_module(f"tilewright._cli.{verb}").add_arguments(parser)
         offered |= {f"tilewright {verb}", *parser._option_string_actions}
     tables = re.findall(r"^\|.*", (ROOT / "docs" / "commands.md").read_text(encoding="utf-8"), re.M)
     assert set(re.findall(r"tilewright [a-z]+|(?<=[`\[ ])--?[a-z][a-z-]*", "\n".join(tables))) == offered

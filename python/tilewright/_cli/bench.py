@@ -10,8 +10,6 @@ from pathlib import Path
 from tilewright import _install
 from tilewright._collectives.bench.plan import BACKENDS, BENCHMARKS, DTYPE_BYTES, MAX_RANKS, Plan
 
-SUMMARY = "measure collectives and point-to-point transfers, OSU style"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument

@@ -12,7 +12,6 @@ from tilewright._cli import launch
 if TYPE_CHECKING:
     from tilewright._check import Finding
 
-SUMMARY = "run a script, and report what would break on the chip"
 FOUND_AN_ERROR = 3
 
 

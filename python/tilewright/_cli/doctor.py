@@ -10,7 +10,6 @@ from tilewright._cli import launch
 if TYPE_CHECKING:
     from tilewright._doctor import Result
 
-SUMMARY = "say what works on this machine, and how to get the rest"
 FORMAT_VERSION = 1
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "bold red"}
 

@@ -14,8 +14,6 @@ from tilewright._cli import launch
 if TYPE_CHECKING:
     from tilewright._emission import Emitted
 
-SUMMARY = "write PTO-ISA C++ or .pto for each kernel of a script"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(

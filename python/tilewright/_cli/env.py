@@ -6,8 +6,6 @@ import shlex
 from tilewright import _install
 from tilewright._cli import launch
 
-SUMMARY = "print shell lines after which plain `python SCRIPT` works"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     launch.add_settings_arguments(parser)

@@ -8,7 +8,6 @@ from typing import Any
 
 from tilewright._cli import launch
 
-SUMMARY = "run a script, and model its kernels' time on the chip"
 _MOST_SHOWN = 8
 
 

@@ -5,8 +5,6 @@ import os
 
 from tilewright._cli import launch
 
-SUMMARY = "run a script, with its kernels on this CPU"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     launch.add_settings_arguments(parser)
