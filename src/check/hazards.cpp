@@ -65,7 +65,7 @@ void Hazards::touch(const vm::Step& step, const Facts& facts, const vm::Work& wo
       const int64_t offset = first - memory.begin;
       memory.history.update(offset, offset + bytes, [&](History& history, int64_t begin, int64_t end) {
         if (in_orchestration) ordering_.await(history.write.event);
-        const Conflict here{.later = use, .memory = &memory, .begin = begin, .end = end};
+        const Conflict here{.later = use, .memory = &memory, .begin = begin, .end = end, .reach = offset + bytes};
         use.mode == Mode::Write ? write(history, here) : read(history, here, is_poll);
       });
     });
@@ -168,8 +168,19 @@ void Hazards::store_scalar(Memory& memory, const Use& use, int64_t offset) {
   });
 }
 
+int64_t Hazards::whole_end(const Conflict& conflict) {
+  const Use& first = conflict.earlier.event.tick < conflict.later.event.tick ? conflict.earlier : conflict.later;
+  int64_t end = conflict.end;
+  conflict.memory->history.visit(end, conflict.reach, [&](const History& history, int64_t from, int64_t to) {
+    const bool goes_on =
+        history.write == first || history.twin == first || std::ranges::count(history.since, first) > 0;
+    if (from == end && goes_on) end = to;
+  });
+  return end;
+}
+
 Diagnostic Hazards::describe(const Conflict& conflict, std::string_view reason, std::string hint) const {
-  const auto& [earlier, later, gap, memory, begin, end, was_read, is_first_write] = conflict;
+  const auto& [earlier, later, gap, memory, begin, end, reach, was_read, is_first_write] = conflict;
   const Value* view = view_at(*later.op, later.operand);
   const Value* root = root_of(view);
   const int64_t base = memory->owner != 0 && made_by(root, OpKind::Alloc) ? root->producer->integer("address") : 0;
@@ -183,7 +194,7 @@ Diagnostic Hazards::describe(const Conflict& conflict, std::string_view reason, 
   return {later.op->location,
           concat(actor(later, "this task", "this iteration"),
                  in_core ? " of " + ordering_.name_of_core(later.event.core) : "", ' ', verb_of(later.mode), " bytes ",
-                 begin - base, " to ", end - base - 1, " of ", name_of(view), ", which ", other, ' ',
+                 begin - base, " to ", whole_end(conflict) - base - 1, " of ", name_of(view), ", which ", other, ' ',
                  verb_of(earlier.mode), ", ", reason),
           std::move(hint),
           {{earlier.op->location,

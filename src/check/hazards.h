@@ -28,6 +28,7 @@ class Hazards {
     const Memory* memory;
     int64_t begin;
     int64_t end;
+    int64_t reach;  ///< The end of the later use's run of bytes.
     bool was_read;  ///< Between two writes.
     bool is_first_write;
   };
@@ -41,6 +42,8 @@ class Hazards {
   Gap gap_between(const Use& earlier, const Conflict& here);
   void report(Conflict conflict);
   void report_in_core(const Conflict& conflict);
+  /// A conflict is met in pieces, one for each run of the history. This is where the last adjacent one ends.
+  static int64_t whole_end(const Conflict& conflict);
   [[nodiscard]] Diagnostic describe(const Conflict& conflict, std::string_view reason, std::string hint) const;
 
   Spelling spelling_;
