@@ -28,13 +28,14 @@ struct Finding {
 /// A mistake throws `std::runtime_error`, whose text has the file, line, cause and remedy.
 class Kernel {
  public:
-  /// Reads a file of IR text or, if its name ends in `.pto`, of PTO assembly.
-  static Kernel load(const std::string& path);
+  /// Reads a file of IR text or, if its name ends in `.pto`, of PTO assembly. `name` chooses among several kernels.
+  static Kernel load(const std::string& path, std::string_view name = {});
 
   /// Takes one argument for each parameter, and writes its results into them. 0 threads stands for every CPU.
   void run(const std::vector<Argument>& arguments, int threads = 0) const;
   /// Runs on one thread, and gives what would break on that chip: "a2", "a3" or "a5".
-  [[nodiscard]] std::vector<Finding> check(const std::vector<Argument>& arguments, std::string_view chip = "a3") const;
+  /// The default is the one that a `.pto` file names, or else "a3".
+  [[nodiscard]] std::vector<Finding> check(const std::vector<Argument>& arguments, std::string_view chip = {}) const;
   /// The IR text, which `load` and the `tilewright` command read.
   [[nodiscard]] std::string text() const;
 

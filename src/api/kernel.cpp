@@ -6,13 +6,14 @@
 #include <thread>
 
 #include "api/state.h"
-#include "check/checker.h"
-#include "check/stage.h"
+#include "check/observed.h"
 #include "ir/parser.h"
 #include "ir/plain_text.h"
 #include "ir/printer.h"
 #include "passes/optimize.h"
 #include "passes/rewrite.h"
+#include "pto/reader.h"
+#include "pto/syntax.h"
 
 namespace tilewright::api {
 namespace {
@@ -23,11 +24,11 @@ std::unique_ptr<tilewright::Kernel> optimized(const tilewright::Kernel& kernel) 
   return copy;
 }
 
-std::string read_text(const std::string& path) {
+std::string read_text(const std::string& path, size_t limit) {
   std::error_code failure;
   const uintmax_t bytes = std::filesystem::file_size(path, failure);
   // One byte past the limit is enough for the reader to refuse it.
-  std::string text(failure ? 0 : std::min<uintmax_t>(bytes, kMaxTextBytes + 1), '\0');
+  std::string text(failure ? 0 : std::min<uintmax_t>(bytes, limit + 1), '\0');
   if (!failure && !std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text))) {
     failure.assign(errno, std::generic_category());
   }
@@ -35,25 +36,37 @@ std::string read_text(const std::string& path) {
   return text;
 }
 
-Tile tile_of(const Tensor& tensor) {
-  Tile tile{static_cast<std::byte*>(tensor.data()), dtype_at(tensor.dtype()), static_cast<int>(tensor.shape().size())};
+std::unique_ptr<tilewright::Kernel> chosen(std::vector<std::unique_ptr<tilewright::Kernel>> kernels,
+                                           std::string_view name, const std::string& path) {
+  std::string names;
+  for (const auto& kernel : kernels) names += concat(names.empty() ? "" : ", ", kernel->name);
+  std::erase_if(kernels, [&](const auto& kernel) { return !name.empty() && kernel->name != name; });
+  if (kernels.size() == 1) return std::move(kernels.front());
+  const std::string problem = kernels.empty() ? concat("no kernel `", name, '`') : concat(kernels.size(), " kernels");
+  throw Error({{}, concat(path, " has ", problem), "pass one of these as `name`: " + names});
+}
+
+Tile tile_of(const Tensor& tensor, bool has_shape) {
+  const std::vector<int64_t> shape = has_shape ? tensor.shape() : std::vector{tensor.elements()};
+  Tile tile{static_cast<std::byte*>(tensor.data()), dtype_at(tensor.dtype()), static_cast<int>(shape.size())};
   int64_t stride = 1;
   for (int axis = tile.rank - 1; axis >= 0; --axis) {
-    tile.shape[axis] = tensor.shape()[axis];
+    tile.shape[axis] = shape[axis];
     tile.stride_elems[axis] = stride;
     stride = tensor.elements() == 0 ? 1 : stride * tile.shape[axis];
   }
   return tile;
 }
 
-std::vector<tilewright::Argument> arguments_for(const Executable& executable, const std::vector<Argument>& given) {
+std::vector<tilewright::Argument> arguments_for(const Executable& executable, const std::vector<Argument>& given,
+                                                bool has_shapes) {
   std::vector<tilewright::Argument> arguments;
   for (const Argument& each : given) {
     const size_t index = arguments.size();
     // The engine refuses a wrong count.
     const DType dtype = index < executable.parameter_count() ? executable.parameter_type(index).dtype : DType::F64;
     if (const auto* tensor = std::get_if<Tensor>(&each)) {
-      arguments.emplace_back(ArrayArgument{tile_of(*tensor)});
+      arguments.emplace_back(ArrayArgument{tile_of(*tensor, has_shapes)});
     } else if (const auto* integer = std::get_if<int64_t>(&each)) {
       arguments.emplace_back(convert({*integer}, DType::I64, dtype));
     } else if (is_integer(dtype)) {
@@ -71,27 +84,37 @@ std::vector<tilewright::Argument> arguments_for(const Executable& executable, co
 Kernel::State::State(std::unique_ptr<tilewright::Kernel> kernel)
     : authored(std::move(kernel)), quick(*optimized(*authored)) {}
 
-Kernel Kernel::load(const std::string& path) {
-  return Kernel(std::make_shared<State>(parse_kernel(read_text(path), path)));
+Kernel Kernel::load(const std::string& path, std::string_view name) {
+  const bool is_pto = path.ends_with(".pto");
+  PtoFile file;
+  if (is_pto) {
+    file = read_pto(read_text(path, pto::kMaxBytes), path);
+  } else {
+    file.kernels.push_back(parse_kernel(read_text(path, kMaxTextBytes), path));
+  }
+  auto state = std::make_shared<State>(chosen(std::move(file.kernels), name, path));
+  if (is_pto) state->chip = file.chip;
+  state->is_pto = is_pto;
+  state->has_shapes = !is_pto || file.has_launcher;
+  return Kernel(std::move(state));
 }
 
 void Kernel::run(const std::vector<Argument>& arguments, int threads) const {
   const int cpus = std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-  state_->quick.run(arguments_for(state_->quick, arguments), {.threads = threads > 0 ? threads : cpus});
+  state_->quick.run(arguments_for(state_->quick, arguments, state_->has_shapes),
+                    {.threads = threads > 0 ? threads : cpus});
 }
 
-std::vector<Finding> Kernel::check(const std::vector<Argument>& arguments, std::string_view chip_name) const {
-  const Chip& chip = chip_named(chip_name, state_->authored->location);
-  const auto stage = clone_kernel(*state_->authored);
-  check::prepare_stage(*stage, chip);
-  const Executable observable(*stage, {}, true);
+std::vector<Finding> Kernel::check(const std::vector<Argument>& arguments, std::string_view chip) const {
+  const tilewright::Kernel& kernel = *state_->authored;
+  const check::Observed observed(kernel, chip_named(chip.empty() ? state_->chip : chip, kernel.location));
+  const auto converted = arguments_for(observed.executable, arguments, state_->has_shapes);
   check::Findings findings;
-  const auto checker = check::make_checker(*stage, chip, {}, findings);
   try {
-    observable.run(arguments_for(observable, arguments), {.observer = checker.get()});
+    observed.judge({.keeps_scratch = state_->is_pto}, findings,
+                   [&](vm::Observer& checker) { observed.executable.run(converted, {.observer = &checker}); });
   } catch (const Error& error) {
     if (error.diagnostic.defect == Defect::None) throw;
-    checker->fail(error.diagnostic);
   }
   std::vector<Finding> found;
   for (const auto& [severity, diagnostic] : findings.take()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "ir/ir.h"
@@ -14,6 +15,9 @@ struct Kernel::State {
 
   std::unique_ptr<tilewright::Kernel> authored;
   Executable quick;
+  std::string chip = "a3";
+  bool is_pto = false;
+  bool has_shapes = true;  ///< Otherwise each tensor is passed with one axis.
 };
 
 /// Throws `Error` at `location` if there is no such dtype.

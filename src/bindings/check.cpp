@@ -3,39 +3,18 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "bindings/bindings.h"
-#include "check/checker.h"
+#include "check/observed.h"
 #include "check/shuffle.h"
-#include "check/stage.h"
 #include "check/world.h"
-#include "passes/rewrite.h"
 #include "ranks/rank.h"
-#include "vm/executable.h"
 
 namespace tilewright::bindings {
 namespace {
 
 using namespace nb::literals;
-
-std::unique_ptr<Kernel> prepared(const Kernel& kernel, const Chip& chip) {
-  std::unique_ptr<Kernel> stage = clone_kernel(kernel);
-  check::prepare_stage(*stage, chip);
-  return stage;
-}
-
-/// A kernel at the stage that is checked and shuffled.
-struct Observed {
-  Observed(const KernelHandle& kernel, const std::string& chip_name, std::string_view isa)
-      : chip(chip_named(chip_name, kernel.kernel->location)),
-        stage(prepared(*kernel.kernel, chip)),
-        executable(*stage, isa, true) {}
-
-  const Chip& chip;
-  std::unique_ptr<Kernel> stage;
-  Executable executable;
-};
+using check::Observed;
 
 void run_checked(const Observed& self, nb::handle arguments, bool poison, nb::handle print, ranks::Rank* rank,
                  check::World* world, const nb::callable& report, nb::handle contract, bool finds_nan) {
@@ -48,19 +27,17 @@ void run_checked(const Observed& self, nb::handle arguments, bool poison, nb::ha
                               .finds_nan = finds_nan,
                               .rank = rank,
                               .world = world};
-  if (self.stage->location.file.ends_with(".pto")) options.dialect = check::Dialect::Pto;
   check::Findings findings;
-  const auto checker = check::make_checker(*self.stage, self.chip, std::move(options), findings);
   const auto report_all = [&] {
-    checker->conclude();
     for (const check::Finding& finding : findings.take()) {
       report(name_of(finding.severity), kernel_error(finding.diagnostic));
     }
   };
   try {
-    launch(self.executable, arguments, {.poison = poison, .rank = rank, .observer = checker.get()}, print);
-  } catch (const Error& error) {
-    checker->fail(error.diagnostic);
+    self.judge(std::move(options), findings, [&](vm::Observer& checker) {
+      launch(self.executable, arguments, {.poison = poison, .rank = rank, .observer = &checker}, print);
+    });
+  } catch (const Error&) {
     report_all();
     throw;
   }
@@ -86,7 +63,12 @@ void bind_check(nb::module_& module) {
       });
   nb::class_<check::World>(module, "CheckedWorld").def(nb::init<const ranks::Rank&>(), "rank"_a);
   nb::class_<Observed>(module, "Observed")
-      .def(nb::init<const KernelHandle&, const std::string&, std::string_view>(), "kernel"_a, "chip"_a, "isa"_a)
+      .def(
+          "__init__",
+          [](Observed* self, const KernelHandle& handle, std::string_view chip, std::string_view isa) {
+            new (self) Observed(*handle.kernel, chip_named(chip, handle.kernel->location), isa);
+          },
+          "kernel"_a, "chip"_a, "isa"_a)
       .def("check", run_checked, "arguments"_a, "poison"_a, "print"_a, "rank"_a.none(), "world"_a.none(), "report"_a,
            "contract"_a, "finds_nan"_a)
       .def("shuffle", run_shuffled, "arguments"_a, "poison"_a, "print"_a, "rank"_a.none(), "seed"_a);

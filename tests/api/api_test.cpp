@@ -43,6 +43,16 @@ TEST(Api, ASavedKernelLoadsAndWritesBorrowedMemory) {
   EXPECT_THAT(y, testing::ElementsAre(0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4));
 }
 
+TEST(Api, APtoFileTakesTensorsOfAnyShape) {
+  const std::string path = TILEWRIGHT_TEST_DIR "/../pto/valid/softmax.pto";
+  const Tensor y("f32", {21, 64});
+  const std::vector<Argument> arguments = {Tensor("f32", {21, 64}), y, 21};
+  Kernel::load(path).run(arguments);
+  EXPECT_EQ(y.get(y.elements() - 1), 1.0 / 64);
+  EXPECT_TRUE(Kernel::load(path, "softmax").check(arguments).empty());
+  EXPECT_THAT([&] { return Kernel::load(path, "gemm"); }, refused("has no kernel `gemm`"));
+}
+
 TEST(Api, AFindingPointsAtTheLineOfCpp) {
   const std::vector<Argument> arguments = {Tensor("f32", {8}), 2, Tensor("f32", {8})};
   EXPECT_TRUE(scaling(true).check(arguments).empty());

@@ -1,0 +1,33 @@
+#include "check/observed.h"
+
+#include "check/stage.h"
+#include "passes/rewrite.h"
+
+namespace tilewright::check {
+namespace {
+
+std::unique_ptr<Kernel> prepared_copy(const Kernel& kernel, const Chip& chip) {
+  std::unique_ptr<Kernel> stage = clone_kernel(kernel);
+  prepare_stage(*stage, chip);
+  return stage;
+}
+
+}  // namespace
+
+Observed::Observed(const Kernel& kernel, const Chip& chip, std::string_view isa)
+    : chip(chip), stage(prepared_copy(kernel, chip)), executable(*stage, isa, true) {}
+
+void Observed::judge(CheckOptions options, Findings& findings, const std::function<void(vm::Observer&)>& launch) const {
+  if (stage->location.file.ends_with(".pto")) options.dialect = Dialect::Pto;
+  const auto checker = make_checker(*stage, chip, std::move(options), findings);
+  try {
+    launch(*checker);
+  } catch (const Error& error) {
+    checker->fail(error.diagnostic);
+    checker->conclude();
+    throw;
+  }
+  checker->conclude();
+}
+
+}  // namespace tilewright::check

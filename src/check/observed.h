@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "check/checker.h"
+#include "vm/executable.h"
+
+namespace tilewright::check {
+
+/// A kernel at the stage that is checked and shuffled.
+struct Observed {
+  Observed(const Kernel& kernel, const Chip& chip, std::string_view isa = {});
+
+  /// Judges `launch`, which runs `executable` under the observer that it is given. What it throws is passed on, once
+  /// `findings` is complete.
+  void judge(CheckOptions options, Findings& findings, const std::function<void(vm::Observer&)>& launch) const;
+
+  const Chip& chip;
+  std::unique_ptr<Kernel> stage;
+  Executable executable;
+};
+
+}  // namespace tilewright::check
