@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(tilewright LANGUAGES CXX)
 
-option(TILEWRIGHT_PYTHON "Build the Python extension" ${SKBUILD})
+option(TILEWRIGHT_PYTHON "Build the Python extension" OFF)
 option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)
 set(TILEWRIGHT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
