@@ -25,8 +25,10 @@ def read_file(path: str | os.PathLike[str]) -> KernelFile:
     """A file that cannot be opened raises `OSError`, and a malformed one `KernelError`."""
     name = os.fsencode(path).decode(errors="replace")
     is_pto = name.endswith(".pto")
-    if is_pto and Path(path).stat().st_size > _core.MAX_PTO_BYTES:
-        raise KernelError(f"a .pto file may have {_core.MAX_PTO_BYTES >> 20} MiB", "split it", _core.Location(name, 1))
+    limit = _core.MAX_PTO_BYTES if is_pto else _core.MAX_IR_BYTES
+    if Path(path).stat().st_size > limit:
+        # With a location, quoting its line would read the whole file.
+        raise KernelError(f"{name} is larger than {limit >> 20} MiB, the most for its format", "split it")
     try:
         text = Path(path).read_text("utf-8-sig")
     except UnicodeDecodeError as error:

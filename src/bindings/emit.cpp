@@ -7,6 +7,7 @@
 #include "bindings/bindings.h"
 #include "emit/code.h"
 #include "emit/dependences.h"
+#include "ir/parser.h"
 #include "pto/reader.h"
 #include "pto/syntax.h"
 #include "pto/writer.h"
@@ -93,6 +94,7 @@ void bind_emit(nb::module_& module, nb::class_<KernelHandle>& kernel) {
   using namespace nb::literals;
   kernel.def("emit_cpp", &device_code<emit_cpp>, "chip"_a);
   kernel.def("emit_pto", &device_code<emit_pto>, "chip"_a);
+  module.attr("MAX_IR_BYTES") = kMaxTextBytes;
   module.attr("MAX_PTO_BYTES") = pto::kMaxBytes;
   module.def("read_pto", &pto_file, "text"_a, "file"_a, "chip"_a = "");
   module.def("identifier", &emit::identifier, "text"_a);

@@ -231,10 +231,12 @@ def test_a_pointer_reaches_only_its_own_contiguous_tensor():
         kernel(floats(2, 64), floats(3, 64), 3)
 
 
-def test_a_huge_file_is_refused_unread(tmp_path):
-    path = stored(tmp_path, "")
+@pytest.mark.parametrize(("name", "limit"), [("huge.pto", "64 MiB"), ("huge.tw", "1024 MiB")])
+def test_a_huge_file_is_refused_unread(tmp_path, name, limit):
+    path = tmp_path / name
+    path.touch()
     os.truncate(path, 1 << 36)
-    with pytest.raises(KernelError, match="64 MiB"):
+    with pytest.raises(KernelError, match=f"{name} is larger than {limit}"):
         tilewright.load(path)
 
 

@@ -11,7 +11,9 @@ import pytest
 from tilewright import _core, _progress
 
 ENDLESS = """
+import signal
 from tilewright import _core, _runtime
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits an ignored SIGINT.
 kernel = _core.parse_kernel('''tilewright-ir 1
 kernel @endless() {
   blocks 6 (%block) {
