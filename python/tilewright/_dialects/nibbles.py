@@ -18,7 +18,7 @@ _LINES = {"e2m1": ((0.5, 0.0), (1.0, -2.0), (2.0, -8.0)), "e1m2": ((0.25, 0.0),)
 
 
 def is_torch_fp4(host: Any) -> bool:
-    return str(getattr(host, "dtype", "")) == "torch.float4_e2m1fn_x2"
+    return getattr(host, "dtype", None) is getattr(sys.modules.get("torch"), "float4_e2m1fn_x2", False)
 
 
 def as_bytes(host: Any) -> Any:

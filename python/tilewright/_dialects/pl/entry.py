@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright import _runtime
-from tilewright._core import Array, Type
+from tilewright._core import Type
 from tilewright._dialects.nibbles import as_bytes, is_torch_fp4
 from tilewright._dialects.pl import annotations as declared
 from tilewright._dialects.pl.device_memory import DeviceTensor
@@ -54,9 +54,10 @@ class Entry:
         operands: list[Any] = []
         for parameter, argument in zip(self.function.params, args, strict=True):
             if takes_tensor(parameter, argument):
-                array = _borrow(parameter.name, argument)
+                host = as_bytes(argument)
+                array = host.borrow() if isinstance(host, DeviceTensor) else _runtime.as_array(host, parameter.name)
                 operands.append(array)
-                key.append((array.dtype, array.shape, is_torch_fp4(argument)))
+                key.append((array.dtype, array.shape, host is not argument))
             elif parameter.name in run_time_scalars:
                 operands.append(host_scalar(parameter, argument))
                 key.append(None)
@@ -72,7 +73,7 @@ class Entry:
 
     def _compile(self, args: Sequence[Any], keys: Sequence[Any], backend: BackendType) -> _Variant:
         arguments = [
-            Type(*key[:2])
+            _tensor_type(parameter.name, *key[:2])
             if isinstance(key, tuple)
             else host_scalar(parameter, given)
             if key
@@ -98,11 +99,10 @@ def takes_tensor(parameter: Parameter, argument: Any) -> bool:
     return is_tensor and not isinstance(parameter.annotation, declared.Scalar)
 
 
-def _borrow(name: str, argument: Any) -> Array:
-    array = argument.borrow() if isinstance(argument, DeviceTensor) else _runtime.as_array(as_bytes(argument), name)
-    if not array.shape:
+def _tensor_type(name: str, dtype: str, shape: tuple[int, ...]) -> Type:
+    if not shape:
         raise KernelError(f"`{name}` is a tensor with no axes", "reshape it to one element, or declare a `pl.Scalar`")
-    return array
+    return Type(dtype, shape)
 
 
 def scalar_type(parameter: Parameter) -> Type:
