@@ -117,12 +117,14 @@ void load_or_store(Writing& writing, const Op& op, Matrix to, Matrix from) {
     near = near.transposed();
     far = far.transposed();
   }
-  // What is no tile goes through one.
-  const bool is_relayed = near.space == Space::Vec && !is_tile(writing, near);
-  const Matrix tile = is_relayed ? temporary(writing, near, near.dtype) : near;
+  // What is no tile goes through one. So does a mask, which in global memory has a byte for each element.
+  const bool is_mask = near.dtype == DType::Bool;
+  const bool is_relayed = near.space == Space::Vec && (is_mask || !is_tile(writing, near));
+  const Matrix tile = is_relayed ? temporary(writing, near, is_mask ? DType::U8 : near.dtype) : near;
+  const auto relay = is_mask ? convert_mask : copy_matrix;
   if (is_relayed) writing.barrier(Pipe::All);
   if (is_relayed && !loads) {
-    copy_matrix(writing, tile, near);
+    relay(writing, tile, near);
     writing.barrier(Pipe::All);
   }
   const Typed tensor = partition(writing, far, tile);
@@ -130,7 +132,7 @@ void load_or_store(Writing& writing, const Op& op, Matrix to, Matrix from) {
         : writing.instruct("tstore", {chip_tile(writing, tile)}, tensor, options_of(op));
   if (is_relayed) writing.barrier(Pipe::All);
   if (is_relayed && loads) {
-    copy_matrix(writing, near, tile);
+    relay(writing, near, tile);
     writing.barrier(Pipe::All);
   }
 }

@@ -6,6 +6,7 @@
 #include "ir/infer.h"
 #include "passes/geometry.h"
 #include "passes/structure.h"
+#include "passes/temporaries.h"
 #include "pto/op_map.h"
 #include "pto/writing.h"
 
@@ -55,17 +56,37 @@ Matrix as_tile(Writing& writing, const Matrix& matrix) {
   return room;
 }
 
+Typed filled_tile(Writing& writing, const Matrix& model, Value* scalar) {
+  const Matrix room = temporary(writing, model, scalar->type.dtype);
+  fill_matrix(writing, room, scalar);
+  writing.barrier(Pipe::V);
+  return vec_tile(writing, room);
+}
+
+void select_tiles(Writing& writing, const Matrix& to, std::vector<Typed> operands) {
+  constexpr int64_t kScratchWords = 16;
+  operands.push_back(scratch_tile(writing, unrepeated(writing, to, 0), DType::U32, kScratchWords));
+  writing.instruct("tsel", operands, vec_tile(writing, to));
+}
+
+void convert_tile(Writing& writing, const Matrix& to, const Typed& from, std::string_view mode, bool saturates) {
+  writing.instruct(
+      "tcvt", {from}, vec_tile(writing, to), {},
+      concat("rmode = #pto<round_mode ", mode, ">, sat_mode = #pto<saturation_mode ", saturates ? "ON>" : "OFF>"));
+}
+
 class ElementwiseWriter {
  public:
   ElementwiseWriter(Writing& writing, const Op& op) : writing_(writing), text_(writing.text), op_(op) {}
 
   void write(const std::vector<Matrix>& views) {
+    const bool spoils_operands = !writing_.chip.is_a5 && works_in_destination(op_);
     bool overlaps = false;
     auto view = views.begin();
     for (Value* operand : op_.operands) {
       Input& input = inputs_.emplace_back(operand->type.is_scalar() ? Input{{}, operand} : Input{*++view});
       if (input.view && is_single(*input.view)) input = {{}, read_single(writing_, *input.view)};
-      overlaps |= input.view && !is_tile(writing_, *input.view) && may_alias(operand, op_.into);
+      overlaps |= input.view && (spoils_operands || !is_tile(writing_, *input.view)) && may_alias(operand, op_.into);
     }
     const bool copies = op_.kind() == OpKind::Copy;
     const bool is_direct =
@@ -88,11 +109,7 @@ class ElementwiseWriter {
   Typed tile(const Matrix& matrix) { return vec_tile(writing_, matrix); }
 
   Typed full(const Input& input) {
-    if (input.view) return tile(as_tile(writing_, *input.view));
-    const Matrix room = temporary(writing_, to_, input.dtype());
-    fill_matrix(writing_, room, input.scalar);
-    writing_.barrier(Pipe::V);
-    return tile(room);
+    return input.view ? tile(as_tile(writing_, *input.view)) : filled_tile(writing_, to_, input.scalar);
   }
 
   [[nodiscard]] bool needs_scalar_unit() const {
@@ -126,11 +143,7 @@ class ElementwiseWriter {
   void select(const Input& mask, const Input& x, const Input& y) {
     text_.require(bytes_of(to_.dtype) > 1 || (writing_.chip.is_a5 && to_.dtype != DType::Bool),
                   "it selects single bytes");
-    constexpr int64_t kScratchWords = 16;
-    writing_.instruct(
-        "tsel",
-        {full(mask), full(x), full(y), scratch_tile(writing_, unrepeated(writing_, to_, 0), DType::U32, kScratchWords)},
-        tile(to_));
+    select_tiles(writing_, to_, {full(mask), full(x), full(y)});
   }
 
   void cast() {
@@ -145,9 +158,7 @@ class ElementwiseWriter {
   }
 
   void convert(std::string_view mode, bool saturates) {
-    writing_.instruct(
-        "tcvt", {full(inputs_[0])}, tile(to_), {},
-        concat("rmode = #pto<round_mode ", mode, ">, sat_mode = #pto<saturation_mode ", saturates ? "ON>" : "OFF>"));
+    convert_tile(writing_, to_, full(inputs_[0]), mode, saturates);
   }
 
   void iota() {
@@ -312,6 +323,23 @@ void write_bits(Writing& writing, const Op& op) {
 }
 
 }  // namespace
+
+void convert_mask(Writing& writing, const Matrix& to, const Matrix& from) {
+  // Before A5, bytes can be neither compared nor selected.
+  const Matrix halves = temporary(writing, to, DType::F16);
+  const auto number = [&](int64_t value) { return writing.builder.scalar(value, DType::F16); };
+  if (from.dtype == DType::Bool) {
+    select_tiles(
+        writing, halves,
+        {vec_tile(writing, from), filled_tile(writing, halves, number(1)), filled_tile(writing, halves, number(0))});
+    writing.barrier(Pipe::V);
+    return convert_tile(writing, to, vec_tile(writing, halves), "RINT", false);
+  }
+  convert_tile(writing, halves, vec_tile(writing, from), "NONE", false);
+  writing.barrier(Pipe::V);
+  writing.instruct("tcmps", {vec_tile(writing, halves), writing.scalar(number(0))}, vec_tile(writing, to), {},
+                   "cmpMode = #pto<cmp ne>");
+}
 
 void fill_matrix(Writing& writing, const Matrix& to, Value* scalar) {
   writing.text.require(to.dtype != DType::Bool, "the chip packs a mask into bits");

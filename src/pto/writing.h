@@ -119,6 +119,8 @@ void write_product(Writing& writing, const Op& op);
 void write_vector_op(Writing& writing, const Op& op);
 /// Copies within UB. The two must not overlap, unless both are tiles.
 void copy_matrix(Writing& writing, const Matrix& to, const Matrix& from);
+/// From a tile of a byte for each element to a mask, or back.
+void convert_mask(Writing& writing, const Matrix& to, const Matrix& from);
 void fill_matrix(Writing& writing, const Matrix& to, Value* scalar);
 
 // write_elements.cpp
