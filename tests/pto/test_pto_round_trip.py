@@ -1,6 +1,7 @@
 """Emitted `.pto`, read back, gives the same values."""
 
 import json
+import re
 import runpy
 import subprocess
 import sys
@@ -108,6 +109,13 @@ KERNELS = {
         }
         """,
     ),
+    "masks in global memory": (
+        "%x: global<20x44xf32>, %mask: global<20x44xbool>, %y: global<20x44xf32>",
+        """
+        lt %x, 2.0 into %mask [tiles = [8, 16]]
+        select %mask, %y, 9.0 into %y [tiles = [4, 32]]
+        """,
+    ),
     "scalars of every kind": (
         "%x: global<4xu8>, %y: global<4xf16>, %z: global<4xu64>",
         """
@@ -145,6 +153,19 @@ def test_an_op_that_the_assembler_lacks_is_refused_at_its_line():
     kernel.lower("a3")
     with pytest.raises(KernelError, match=r"test\.tw:3:.*`argsort`"):
         kernel.emit_pto("a3")
+
+
+@pytest.mark.parametrize(("chip", "is_in_place"), [("a3", False), ("a5", True)])
+def test_an_instruction_that_works_in_its_destination_gets_one_of_its_own(chip, is_in_place):
+    body = "task {\n%tile = alloc 8, 8 [dtype = f32, space = vec]\ncopy %x into %tile\n"
+    kernel = parse("%x: global<8x8xf32>", body + "recip %tile into %tile\ncopy %tile into %x\n}")
+    expected = outcome(kernel)
+    kernel.lower(chip)
+    text = kernel.emit_pto(chip)[0]
+    source, destination = re.search(r"trecip ins\((\S+) .* outs\((\S+) ", text).groups()
+    addresses = dict(re.findall(r"(\S+) = pto.alloc_tile addr = (\S+)", text))
+    assert (addresses[source] == addresses[destination]) == is_in_place
+    assert outcome(read_back(kernel, chip)) == expected
 
 
 def test_names_stay_text():
