@@ -25,6 +25,17 @@ bool overlap_by_our_choice(const Use& first, const Use& second) {
   return one != other && (is_planned(one) || is_planned(other));
 }
 
+/// Whether the op copies the same part of a parameter each time that it runs.
+bool has_fixed_source(const Op& op) {
+  if (op.kind() != OpKind::Copy && op.kind() != OpKind::Pad) return false;
+  const Value* view = op.operands[0];
+  for (; view->producer != nullptr; view = view->producer->operands[0]) {
+    const auto is_fixed = [](const Value* operand) { return !operand->type.is_scalar() || operand->constant; };
+    if (!view->producer->info->has(kAliases) || !std::ranges::all_of(view->producer->operands, is_fixed)) return false;
+  }
+  return !view->type.is_scalar();
+}
+
 std::string_view verb_of(Mode mode) {
   return mode == Mode::Read ? "reads" : mode == Mode::Write ? "writes" : "adds to";
 }
@@ -127,7 +138,9 @@ void Hazards::write(History& history, Conflict here) {
     if (gap == Gap::None) return;
     here.earlier = earlier;
     here.gap = gap;
-    may_repeat&& gap >= Gap::Cores ? doubtful_.push_back(here) : report(here);
+    const bool reloads = gap == Gap::Pipes && history.write.op == here.later.op && has_fixed_source(*here.later.op);
+    const bool is_doubtful = reloads || (may_repeat && gap >= Gap::Cores);
+    is_doubtful ? doubtful_.push_back(here) : report(here);
   };
   judge(history.write, after_write);
   for (const Use& earlier : history.since) judge(earlier, gap_between(earlier, here));

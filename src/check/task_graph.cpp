@@ -6,6 +6,16 @@
 
 namespace tilewright::check {
 
+Value* passed_tensor(const Region& task, Value* view) {
+  if (view == nullptr || view->type.is_scalar() || view->type.space != Space::Global) return nullptr;
+  while (encloses(&task, view->region)) {
+    if (view->producer == nullptr) return nullptr;
+    if (!view->producer->info->has(kAliases) && view->producer->kind() != OpKind::Get) return nullptr;
+    view = view->producer->operands[0];
+  }
+  return view;
+}
+
 TaskGraph::Node TaskGraph::add_node(bool is_manual) {
   nodes_.push_back({awaited_ != 0 ? std::vector{awaited_} : std::vector<Node>(), is_manual});
   return static_cast<Node>(nodes_.size() - 1);
@@ -104,20 +114,16 @@ const TaskGraph::Arguments& TaskGraph::arguments_of(const Op& task) {
   if (!is_new) return known->second;
   const Region& body = task.regions.front();
   std::unordered_map<const Value*, size_t> positions;
-  const auto note = [&](const Value* view, bool writes) {
-    if (view == nullptr || view->type.is_scalar() || view->type.space != Space::Global) return;
-    while (encloses(&body, view->region)) {
-      if (view->producer == nullptr) return;
-      if (!view->producer->info->has(kAliases) && view->producer->kind() != OpKind::Get) return;
-      view = view->producer->operands[0];
-    }
+  const auto note = [&](Value* view, bool writes) {
+    view = passed_tensor(body, view);
+    if (view == nullptr) return;
     const auto [position, is_first] = positions.try_emplace(view, known->second.size());
     if (is_first) known->second.emplace_back(view, false);
     known->second[position->second].second |= writes;
   };
   walk(body, [&](const Op& op) {
     // What a variable is given may be written through it.
-    for (const Value* operand : op.operands) note(operand, op.kind() == OpKind::Set);
+    for (Value* operand : op.operands) note(operand, op.kind() == OpKind::Set);
     note(op.into, true);
   });
   return known->second;

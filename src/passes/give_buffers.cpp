@@ -18,6 +18,13 @@ bool is_unplaced(const Value* root) {
   return made_by(root, OpKind::Alloc) && root->type.space != Space::Global && root->producer->integer("address") < 0;
 }
 
+/// A mask is packed into bits.
+bool has_same_layout(const Type& one, const Type& other) {
+  return one.shape == other.shape && one.space == other.space && bytes_of(one.dtype) == bytes_of(other.dtype) &&
+         (one.dtype == DType::Bool) == (other.dtype == DType::Bool) &&
+         (one.dtype == other.dtype || one.space == Space::Vec);
+}
+
 void set_space(Value* buffer, Space space) { buffer->producer->choose("space", buffer->type.space = space); }
 
 /// Joins buffers two at a time, and keeps track of who accesses the joined ones.
@@ -48,6 +55,13 @@ class Merger {
   bool finish() {
     if (merged_.empty()) return false;
     for (auto& [dropped, kept] : merged_) kept = current(kept);
+    ViewBuilder builder(kernel_);
+    for (const Position op : positions_in(kernel_.body)) {
+      const auto pair = merged_.find(op->result);
+      if (pair == merged_.end() || pair->second->type.dtype == op->result->type.dtype) continue;
+      builder.move_after(op);
+      pair->second = builder.emit("bitcast", {pair->second}, {{"dtype", std::string(name_of(op->result->type.dtype))}});
+    }
     replace_uses(kernel_.body, merged_);
     propagate_spaces(kernel_.body);
     return true;
@@ -216,8 +230,9 @@ void reuse_in_place(Kernel& kernel) {
     if (target == nullptr || target->region != op->parent || merger.accesses(target).front().op != &*op) continue;
     for (Value* operand : op->operands) {
       Value* source = operand->type.is_scalar() ? nullptr : merger.buffer_of(operand);
-      if (source == nullptr || source == target || source->type != target->type || source->region != op->parent ||
-          merger.accesses(source).back().op != &*op || !merger.order.before(*source->producer, *target->producer)) {
+      if (source == nullptr || source == target || !has_same_layout(source->type, target->type) ||
+          source->region != op->parent || merger.accesses(source).back().op != &*op ||
+          !merger.order.before(*source->producer, *target->producer)) {
         continue;
       }
       const std::vector<Access>& uses = merger.accesses(source);

@@ -15,7 +15,7 @@ void give_buffers(Kernel& kernel);
 /// Needs: buffers given. Ensures: no view is in "tile".
 void choose_spaces(Kernel& kernel, const Chip& chip);
 
-/// Lets an elementwise op write over an operand that it is the last to read.
+/// Lets an elementwise op write over an operand of its own width that it is the last to read.
 /// Needs: operands staged. Ensures: no buffer that has an address changes.
 void reuse_in_place(Kernel& kernel);
 
