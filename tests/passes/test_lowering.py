@@ -178,7 +178,7 @@ def test_a_cast_that_the_chip_lacks_becomes_a_chain(source, target, steps):
         cast %large into %y [dtype = {target}, saturate = 1]
         """
     text = lowered(f"%x: global<8x32x{source}>, %y: global<8x32x{target}>", body)
-    assert re.findall(r"cast .*dtype = (\w+)", text)[-len(steps) :] == steps
+    assert re.findall(r"\bcast .*dtype = (\w+)", text)[-len(steps) :] == steps
 
 
 @pytest.mark.parametrize("source", ["bf16", "f32", "i32", "i16"])
@@ -186,6 +186,20 @@ def test_a_cast_that_the_chip_lacks_becomes_a_chain(source, target, steps):
 def test_a_cast_to_a_byte_wraps_on_the_vector_unit(source, target):
     body = f"%large = mul %x, 61:{source}\ncast %large into %y [dtype = {target}]"
     text = lowered(f"%x: global<8x32x{source}>, %y: global<8x32x{target}>", body, least=-7)
+    assert _core.parse_kernel(text, "final.tw").emit_cpp("a3")[3] == []
+
+
+def test_a_cast_that_keeps_the_width_works_in_place():
+    body = """
+        task {
+          %whole = copy %x
+          %real = cast %whole [dtype = f32]
+          %half = mul %real, 0.5
+          copy %half into %y
+        }
+        """
+    text = lowered("%x: global<32x1024xi32>, %y: global<32x1024xf32>", body)
+    assert buffers(text, "vec") == ["32x1024xi32"]
     assert _core.parse_kernel(text, "final.tw").emit_cpp("a3")[3] == []
 
 
