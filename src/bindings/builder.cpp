@@ -8,6 +8,7 @@
 
 #include "bindings/bindings.h"
 #include "bindings/literal.h"
+#include "passes/keep_anchors.h"
 #include "passes/simplify.h"
 
 namespace tilewright::bindings {
@@ -124,6 +125,7 @@ nb::list nest(const BuilderHandle& self, std::string_view op, const nb::args& ar
 KernelHandle finish(const BuilderHandle& self) {
   self.draft->open().drop_marks();
   self.draft->builder.reset();
+  keep_anchors(*self.draft->kernel);
   simplify(*self.draft->kernel);
   return {self.draft->kernel};
 }

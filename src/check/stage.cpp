@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "check/task_graph.h"
 #include "ir/aliasing.h"
 #include "ir/pipes.h"
 #include "passes/insert_sync.h"
@@ -34,21 +33,6 @@ void add_fill_flags(Builder& builder, Op& pad) {
   }
 }
 
-/// Authors order a task after a tensor's writer by a read whose result they never use. Its edge must outlive it.
-void track_reads(Kernel& kernel, Op& task) {
-  Builder builder(kernel);
-  builder.point = point_before(task);
-  builder.location = task.location;
-  Region& body = task.regions.front();
-  std::unordered_set<const Value*> tracked;
-  walk(body, [&](const Op& op) {
-    if (op.result == nullptr || (op.kind() != OpKind::Load && op.kind() != OpKind::Copy)) return;
-    Value* tensor = passed_tensor(body, op.operands[0]);
-    if (tensor == nullptr || !tracked.insert(tensor).second) return;
-    builder.emit("track", {made_by(tensor, OpKind::Var) ? builder.emit("get", {tensor}) : tensor});
-  });
-}
-
 bool tries_until_loaded(const Op& loop) {
   bool has_loaded = false;
   for (const Op& op : loop.regions.front().ops) {
@@ -72,9 +56,7 @@ bool is_in_polling_loop(const Op& op) {
 }  // namespace
 
 void prepare_stage(Kernel& kernel, const Chip& chip) {
-  forward_variables(kernel);
-  for (Op* task : ops_of_kind(kernel.body, OpKind::Task)) track_reads(kernel, *task);
-  remove_dead_ops(kernel);
+  simplify(kernel);
   vectorize_parallel_loops(kernel);
   remove_dead_ops(kernel);
   for (Op* cores : ops_of_kind(kernel.body, OpKind::Cores)) {

@@ -3,18 +3,9 @@
 #include <algorithm>
 
 #include "check/runs.h"
+#include "passes/keep_anchors.h"
 
 namespace tilewright::check {
-
-Value* passed_tensor(const Region& task, Value* view) {
-  if (view == nullptr || view->type.is_scalar() || view->type.space != Space::Global) return nullptr;
-  while (encloses(&task, view->region)) {
-    if (view->producer == nullptr) return nullptr;
-    if (!view->producer->info->has(kAliases) && view->producer->kind() != OpKind::Get) return nullptr;
-    view = view->producer->operands[0];
-  }
-  return view;
-}
 
 TaskGraph::Node TaskGraph::add_node(bool is_manual) {
   nodes_.push_back({awaited_ != 0 ? std::vector{awaited_} : std::vector<Node>(), is_manual});

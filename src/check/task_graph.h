@@ -12,9 +12,6 @@
 
 namespace tilewright::check {
 
-/// What the task is passed, so that it can use `view`. Null unless that is global memory from outside it.
-Value* passed_tensor(const Region& task, Value* view);
-
 /// The edges that the device's runtime gives to submitted tasks: those that the author lists, and one from each task
 /// that wrote a tensor to each later task that is passed it. A writer does not wait for earlier readers.
 class TaskGraph {
