@@ -149,6 +149,7 @@ struct Code {
   std::vector<uint32_t> registers;                        ///< By value id, in observable code.
   bool observable = false;
   bool prints = false;
+  bool adds_atomically = false;
   bool detaches_tasks = false;
   bool signals_across_blocks = false;
 };

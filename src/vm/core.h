@@ -55,7 +55,7 @@ class Host {
   /// Calls `piece` once for each number below `count`, on this thread and any that are idle.
   virtual void share(int64_t count, int64_t work_each, const std::function<void(int64_t)>& piece) = 0;
   virtual void print(std::string_view text) = 0;
-  /// Held during an atomic add.
+  /// Held during an atomic add, and during a load that could be polling for one.
   virtual std::mutex& atomics() = 0;
 
   const Code& code;

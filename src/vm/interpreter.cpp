@@ -91,7 +91,7 @@ Stop interpret(Core& core, Host& host) {
       case Opcode::MoveView: move_view(in, core); continue;
       case Opcode::Release: core.owners[in.a].reset(); continue;
       case Opcode::MakeView: stop = make_view(in, core, host); break;
-      case Opcode::Load: stop = load_element(in, core); break;
+      case Opcode::Load: stop = load_element(in, core, host); break;
       case Opcode::Store: stop = store_element(in, core); break;
       case Opcode::Compute: stop = compute(in, core, host); break;
       case Opcode::Strips: next = run_in_strips(in.site->chain, core, host) ? in.target : next; continue;

@@ -141,13 +141,16 @@ void move_view(const Instruction& instruction, Core& core) {
   core.views[instruction.result] = source;
 }
 
-Stop load_element(const Instruction& instruction, Core& core) {
+Stop load_element(const Instruction& instruction, Core& core, Host& host) {
   const Site& site = *instruction.site;
   const View& view = core.views[instruction.a];
   std::byte* address = element_address(view, Indices(site, 1, core).all(), site.operands[0].name);
   const Stop stop = is_observed(core) ? observe_load(element_at(view, address), core) : Stop::None;
-  if (stop == Stop::None) core.scalars[instruction.result] = load_scalar(address, view.dtype);
-  return stop;
+  if (stop != Stop::None) return stop;
+  std::unique_lock<std::mutex> against_adds;
+  if (host.code.adds_atomically && view.buffer->global) against_adds = std::unique_lock(host.atomics());
+  core.scalars[instruction.result] = load_scalar(address, view.dtype);
+  return Stop::None;
 }
 
 Stop store_element(const Instruction& instruction, Core& core) {
