@@ -255,6 +255,7 @@ class Compiler {
     } else {
       add_scalar_op(op, base, site);
     }
+    code_.adds_atomically |= op.kind() == OpKind::AtomicAdd;
     announce(Moment::Leave, site);
   }
 
@@ -314,7 +315,6 @@ class Compiler {
     const auto opcode = plain_opcode(op.kind());
     if (!opcode) refuse(op);
     code_.prints |= op.kind() == OpKind::Print;
-    code_.adds_atomically |= op.kind() == OpKind::AtomicAdd;
     code_.signals_across_blocks |=
         op.kind() == OpKind::SetCrossFlag && op.choice<CrossScope>("scope") == CrossScope::Kind;
     add(base, *opcode);
