@@ -1,4 +1,4 @@
-# Adds the SIMD kernels to the library. Only Highway's headers are used, so there is nothing to link or ship.
+# Adds the SIMD kernels to the library. Only the headers of Highway and Xbyak are used, so there is nothing to link or ship.
 
 # Compiles every kernel source for one `Isa`. No -m flag is passed: Highway applies the instruction set to its own
 # namespaces alone, so inline functions that are shared with the rest of the library run on any CPU.
@@ -22,7 +22,7 @@ target_sources(tilewright PRIVATE src/simd/isa.cpp ${generic_sources})
 set_source_files_properties(${generic_sources} PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fopenmp-simd;-fno-trapping-math")
 
-# An sdist carries Highway's headers. A checkout uses those of the machine.
+# An sdist carries those headers. A checkout uses those of the machine.
 if(EXISTS "${PROJECT_SOURCE_DIR}/third_party/highway")
   set(highway_headers "${PROJECT_SOURCE_DIR}/third_party/highway")
 else()
@@ -36,8 +36,18 @@ if(NOT highway_headers)
   message(WARNING "Highway is not installed, so only the generic kernels are built, which are several times slower. "
     "For full speed, install Highway (libhwy-dev on Debian) and build again.")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  add_isa(Avx512 HWY_BASELINE_TARGETS=HWY_AVX3)
-  add_isa(Avx2 HWY_BASELINE_TARGETS=HWY_AVX2)
+  find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h HINTS "${PROJECT_SOURCE_DIR}/third_party/xbyak")
+  if(XBYAK_INCLUDE_DIR)
+    set(compiles_loops TILEWRIGHT_XBYAK)
+    file(GLOB x86_sources CONFIGURE_DEPENDS src/simd/x86/*.cpp)
+    target_sources(tilewright PRIVATE ${x86_sources})
+    target_include_directories(tilewright SYSTEM PRIVATE "${XBYAK_INCLUDE_DIR}")
+  else()
+    message(WARNING "Xbyak is not installed, so fused loops are interpreted, which takes up to twice as long. "
+      "For full speed, install Xbyak (libxbyak-dev on Debian) and build again.")
+  endif()
+  add_isa(Avx512 HWY_BASELINE_TARGETS=HWY_AVX3 ${compiles_loops})
+  add_isa(Avx2 HWY_BASELINE_TARGETS=HWY_AVX2 ${compiles_loops})
   target_compile_definitions(tilewright PUBLIC TILEWRIGHT_SIMD_X86)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   add_isa(Neon)

@@ -24,9 +24,9 @@ void multiply(const Gemm& problem) {
   for (int64_t row = 0; row < problem.rows; ++row) {
     for (int64_t column = 0; column < problem.columns; ++column) {
       Sum total = problem.accumulate ? element<Sum>(problem.c, row, column) : 0;
-      for (int64_t start = 0; start < problem.depth; start += kGemmRun) {
+      for (int64_t start = 0; start < problem.depth; start += problem.run) {
         Sum run = in_place ? total : 0;
-        for (int64_t k = start; k < std::min(problem.depth, start + kGemmRun); ++k) {
+        for (int64_t k = start; k < std::min(problem.depth, start + problem.run); ++k) {
           run = multiply_add(element<Sum>(problem.a, row, k), element<Sum>(problem.b, k, column), run);
         }
         total = in_place || (start == 0 && !problem.accumulate) ? run : total + run;

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "numeric/function.h"
+#include "simd/constants.h"
 #include "simd/rows.h"
 
 // The exact functions, on vectors.
@@ -94,13 +95,16 @@ struct DivideBy {
   Floats divisor;
   Floats reciprocal;
 
-  static bool suits(float divisor) { return std::abs(divisor) > 0x1p-32F && std::abs(divisor) < 0x1p32F; }
-
-  /// Bit 30 of this is clear for magnitudes from 2^-64 to 2^64.
-  static HWY_INLINE Ints exponent_of(Floats x) {
-    return hn::Sub(lanes_as<int32_t>(x), lanes_as<int32_t>(splat(0x1p-64F)));
+  static bool suits(float divisor) {
+    return std::abs(divisor) > 1 / kLargestDivisor && std::abs(divisor) < kLargestDivisor;
   }
-  static HWY_INLINE bool suits(Ints exponents) { return hn::AllFalse(kInts, hn::TestBit(exponents, splat(1 << 30))); }
+
+  static HWY_INLINE Ints exponent_of(Floats x) {
+    return hn::Sub(lanes_as<int32_t>(x), lanes_as<int32_t>(splat(kLeastDividend)));
+  }
+  static HWY_INLINE bool suits(Ints exponents) {
+    return hn::AllFalse(kInts, hn::TestBit(exponents, splat(int32_t{kUnsuitedBit})));
+  }
 
   [[nodiscard]] HWY_INLINE Floats corrected(Floats x) const {
     const Floats rough = hn::Mul(x, reciprocal);

@@ -8,6 +8,7 @@
 #include "simd/half_floats.h"
 #include "simd/isa.h"
 #include "simd/transcendental.h"
+#include "simd/x86/loop_compiler.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simd::HWY_NAMESPACE {
@@ -156,7 +157,7 @@ HWY_INLINE void fetch(const Address& address, std::byte* const* addresses, int64
 template <int kVectors, typename Count>
 HWY_NOINLINE int64_t run_along(const FusedProgram& program, std::byte* const* addresses, int64_t row, int64_t column,
                                int64_t end, Count count) {
-  const std::span<const Step> steps = program.steps;
+  const std::span steps(program.steps, program.step_count);
   int64_t width = kVectors * kLanes;
   if constexpr (!std::is_same_v<Count, Whole>) width = count;
   Accumulator<kVectors, Count> held(count);
@@ -214,24 +215,29 @@ HWY_NOINLINE int64_t run_along(const FusedProgram& program, std::byte* const* ad
   return column;
 }
 
-void run(const FusedProgram& program, std::byte* const* addresses, int64_t rows, int64_t columns) {
-  const int64_t longest = program.sums.empty() ? columns : kReduceRun;
+void interpret(const FusedProgram& program, std::byte* const* addresses, int64_t rows, int64_t start, int64_t end) {
+  const std::span sums(program.sums, program.sum_count);
   for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t start = 0; start < columns; start += longest) {
-      for (const RowSum& sum : program.sums) {
-        Accumulator<kReduceLanes / kLanes, Whole>(Whole()).store(address_of(sum.partials, addresses, 0, 0));
-      }
-      const int64_t end = std::min(columns, start + longest);
-      int64_t column = run_along<kMostVectors>(program, addresses, row, start, end, Whole());
-      if (column < end) column = run_along<4>(program, addresses, row, column, end, Whole());
-      while (column < end) column = run_along<1>(program, addresses, row, column, end, std::min(kLanes, end - column));
-      for (const RowSum& sum : program.sums) {
-        std::byte* total = address_of(sum.total, addresses, row, 0);
-        const auto part = fold_row<Add, float>(address_of(sum.partials, addresses, 0, 0), kReduceLanes);
-        reference::store(total, 0, start == 0 ? part : reference::load<float>(total) + part);
-      }
+    for (const RowSum& sum : sums) {
+      Accumulator<kReduceLanes / kLanes, Whole>(Whole()).store(address_of(sum.partials, addresses, 0, 0));
+    }
+    int64_t column = run_along<kMostVectors>(program, addresses, row, start, end, Whole());
+    if (column < end) column = run_along<4>(program, addresses, row, column, end, Whole());
+    while (column < end) column = run_along<1>(program, addresses, row, column, end, std::min(kLanes, end - column));
+    for (const RowSum& sum : sums) {
+      std::byte* total = address_of(sum.total, addresses, row, 0);
+      const auto part = fold_row<Add, float>(address_of(sum.partials, addresses, 0, 0), kReduceLanes);
+      reference::store(total, 0, start == 0 ? part : reference::load<float>(total) + part);
     }
   }
+}
+
+FusedKernel compile([[maybe_unused]] std::span<const Step> steps) {
+#ifdef TILEWRIGHT_XBYAK
+  return compile_for_x86(steps, kVectorBytes);
+#else
+  return nullptr;
+#endif
 }
 
 /// Only on AMD's cores has one thread been seen to gain from it.
@@ -249,7 +255,7 @@ void end_streams() {
 #endif
 }
 
-constexpr FusedKernels kKernels = {run, gains_by_streaming, end_streams};
+constexpr FusedKernels kKernels = {interpret, compile, gains_by_streaming, end_streams};
 
 }  // namespace
 }  // namespace tilewright::simd::HWY_NAMESPACE

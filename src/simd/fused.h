@@ -11,16 +11,19 @@ namespace tilewright::simd {
 /// `Spread` marks an f32 operand that repeats one element along the row, and `From` swaps the operands.
 // clang-format off
 enum class Action : uint8_t {
-  Load, LoadSpread, LoadF16, LoadBf16, Store, StoreF16, StoreBf16, RoundF16, RoundBf16,
+  Load, LoadSpread, LoadF16, LoadBf16, Store, StoreF16, StoreBf16,
   WidenF16, WidenBf16,  // Into the start of the scratch, for the next step. The accumulator stays as it is.
   Add, AddSpread, Sub, SubSpread, SubFrom, SubFromSpread, Mul, MulSpread, Div, DivSpread, DivFrom, DivFromSpread,
   Min, MinSpread, Max, MaxSpread,
-  Square, Neg, Abs, Relu, Recip, Sqrt, Rsqrt, Exp,
+  RoundF16, RoundBf16, Square, Neg, Abs, Relu, Recip, Sqrt, Rsqrt, Exp,  // These alone have no operand.
   Stream,  // A `Store` that goes round the caches.
   Sum,    // Adds to `kReduceLanes` partial sums.
   Fetch,  // Asks the memory for bytes that are needed later. They may lie anywhere.
 };
 // clang-format on
+
+constexpr bool has_operand(Action action) { return action < Action::RoundF16 || action > Action::Exp; }
+constexpr bool widens(Action action) { return action == Action::WidenF16 || action == Action::WidenBf16; }
 
 /// The most that the accumulator holds.
 inline constexpr int64_t kAccumulatorBytes = 1024;
@@ -47,13 +50,22 @@ struct RowSum {
 };
 
 struct FusedProgram {
-  std::span<const Step> steps;
-  std::span<const RowSum> sums;
+  const Step* steps;
+  size_t step_count;
+  const RowSum* sums;  ///< In the order of their steps.
+  size_t sum_count;
   size_t scratch_base;
 };
 
+/// Runs the program on the columns from `start` to `end` of at least one row. If it has sums, those columns are one
+/// run of `kReduceRun`, and a run after the first is added to the totals.
+using FusedKernel = void (*)(const FusedProgram& program, std::byte* const* addresses, int64_t rows, int64_t start,
+                             int64_t end);
+
 struct FusedKernels {
-  void (*run)(const FusedProgram& program, std::byte* const* addresses, int64_t rows, int64_t columns);
+  FusedKernel interpret;
+  /// Makes machine code for the steps, or gives null.
+  FusedKernel (*compile)(std::span<const Step> steps);
   bool (*gains_by_streaming)();
   /// Orders the `Stream` steps so far before any later store.
   void (*end_streams)();

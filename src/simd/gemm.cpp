@@ -43,8 +43,9 @@ struct Strip {
   int64_t depth_words;
   std::byte* c;
   int64_t c_pitch;
-  bool continues;   ///< The sums start from `c`.
-  bool accumulate;  ///< The sums are added to `c`.
+  bool continues;     ///< The sums start from `c`.
+  bool accumulate;    ///< The sums are added to `c`.
+  int64_t run_words;  ///< After each run of this many, the sums are added to `c` and start afresh.
 };
 
 /// Steps through the vectors of a strip's part of `c`, and on into the next strip's.
@@ -81,11 +82,11 @@ HWY_INLINE void add_products(Words* sums, const uint32_t* a, const uint32_t* b) 
 }
 
 template <typename Format, int kRows, int kVectors>
-HWY_NOINLINE void multiply_strip(const Strip& strip, Prefetcher& ahead) {
+HWY_INLINE void add_run(const Strip& strip, int64_t first, int64_t words, Prefetcher& prefetcher) {
   using Sum = typename Format::Sum;
   constexpr int kSums = kRows * kVectors;
-  const uint32_t* a = strip.a;
-  const uint32_t* b = strip.b;
+  const uint32_t* a = strip.a + first;
+  const uint32_t* b = strip.b + first * kPanelColumns;
   SumCursor<kVectors> c(strip);
 
   std::array<Words, kSums> sums;
@@ -98,7 +99,7 @@ HWY_NOINLINE void multiply_strip(const Strip& strip, Prefetcher& ahead) {
       sums[i] = hn::Set(kWords, std::is_same_v<Format, I8Format> ? a[i / kVectors * kBlockPitch + kCorrectionWord] : 0);
     }
   }
-  if (strip.continues || strip.accumulate) {
+  if (first == 0 && (strip.continues || strip.accumulate)) {
     // The next strip's sums, or else these, which are added at the end.
 #pragma GCC unroll 24
     for (int i = 0; i < kSums; ++i) {
@@ -107,20 +108,19 @@ HWY_NOINLINE void multiply_strip(const Strip& strip, Prefetcher& ahead) {
     }
   }
 
-  Prefetcher prefetcher = ahead;  // A local stays in registers.
-  for (int64_t rounds = strip.depth_words / kRoundWords; rounds > 0; --rounds) {
+  const uint32_t* const end = a + words;
+  for (int64_t rounds = words / kRoundWords; rounds > 0; --rounds) {
     prefetcher.fetch_round();
 #pragma GCC unroll 4
     for (int word = 0; word < kRoundWords; ++word, ++a, b += kPanelColumns) {
       add_products<Format, kRows, kVectors>(sums.data(), a, b);
     }
   }
-  ahead = prefetcher;
-  for (const uint32_t* end = strip.a + strip.depth_words; a != end; ++a, b += kPanelColumns) {
+  for (; a != end; ++a, b += kPanelColumns) {
     add_products<Format, kRows, kVectors>(sums.data(), a, b);
   }
 
-  if (strip.accumulate) {
+  if (strip.accumulate || first > 0) {
     c = SumCursor<kVectors>(strip);
 #pragma GCC unroll 24
     for (int i = 0; i < kSums; ++i) {
@@ -132,6 +132,15 @@ HWY_NOINLINE void multiply_strip(const Strip& strip, Prefetcher& ahead) {
   for (int i = 0; i < kSums; ++i) {
     hn::StoreU(lanes_as<uint8_t>(sums[i]), hn::ScalableTag<uint8_t>(), reinterpret_cast<uint8_t*>(c.at(i)));
   }
+}
+
+template <typename Format, int kRows, int kVectors>
+HWY_NOINLINE void multiply_strip(const Strip& strip, Prefetcher& ahead) {
+  Prefetcher prefetcher = ahead;  // A local stays in registers.
+  for (int64_t first = 0; first < strip.depth_words; first += strip.run_words) {
+    add_run<Format, kRows, kVectors>(strip, first, std::min(strip.run_words, strip.depth_words - first), prefetcher);
+  }
+  ahead = prefetcher;
 }
 
 using StripKernel = void (*)(const Strip&, Prefetcher&);
@@ -270,7 +279,14 @@ void multiply_run(const Gemm& problem, int64_t start, int64_t depth, int64_t col
     const Lines lines = {problem.b.from(start, column).transposed(), columns, depth};
     if (!pack(Format(), lines, {panel, Layout::Across, kPanelColumns})) break;
     if ((column & (span_columns(problem.b) - 1)) == 0) ahead = following(problem, start, depth, column, words);
-    const Strip whole = {block, panel, words, c.data, c.row_stride * 4, adds && in_place, adds && !in_place};
+    const Strip whole = {block,
+                         panel,
+                         words,
+                         c.data,
+                         c.row_stride * 4,
+                         adds && in_place,
+                         adds && !in_place,
+                         ignores_runs(problem) ? words : problem.run};
     multiply_panel(kStripKernels<Format>, whole, c, problem.rows, columns, ahead);
   }
   if constexpr (std::is_same_v<Format, Bf16Format>) {
@@ -280,9 +296,9 @@ void multiply_run(const Gemm& problem, int64_t start, int64_t depth, int64_t col
 
 template <typename Format>
 void multiply(const Gemm& problem, uint32_t* workspace) {
-  // Where the length of a run changes no bit, it is as long as keeps a panel in L1.
-  const bool is_free = sums_in_place(problem.a.dtype) || !is_float(problem.c.dtype);
-  const int64_t run = is_free ? std::min(kGemmRun, kHotPanelWords / kPanelColumns * Format::kGroup) : kGemmRun;
+  // A block is as deep as keeps a panel in L1, in whole runs.
+  const int64_t hot = std::min(kGemmRun, kHotPanelWords / kPanelColumns * Format::kGroup);
+  const int64_t run = ignores_runs(problem) ? hot : std::max<int64_t>(hot / problem.run, 1) * problem.run;
   for (int64_t row = 0; row < problem.rows; row += kBlockRows) {
     Gemm part = problem;
     part.a = problem.a.from(row, 0);

@@ -112,10 +112,28 @@ HWY_NOINLINE void pack_in_order(Reader& state, const Lines lines, const Packed p
   state = reader;
 }
 
+/// Packs whole vectors of lines that are contiguous, each line in turn.
+template <typename Reader>
+HWY_NOINLINE void pack_lines(Reader& state, const Lines lines, const Packed packed) {
+  constexpr int64_t kVectorBytes = kLanes * Reader::kGroup * Reader::kBytes;
+  const int64_t vectors = lines.depth / (kLanes * Reader::kGroup);
+  Reader reader = state;
+  for (int64_t line = 0; line < lines.count; ++line) {
+    const std::byte* source = lines.matrix.data + line * lines.matrix.row_stride * Reader::kBytes;
+    uint32_t* target = packed.words + line * packed.pitch;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < vectors; ++i)
+      hn::Store(reader.along(source + i * kVectorBytes), kWords, target + i * kLanes);
+  }
+  state = reader;
+}
+
 template <typename Reader>
 void pack_with(Reader&& reader, const Lines& lines, const Packed& packed) {
   constexpr int64_t kGroup = std::remove_reference_t<Reader>::kGroup;
-  if (lines.matrix.row_stride != 1 || lines.matrix.column_stride == 1) {
+  if (packed.layout == Layout::Along && lines.matrix.column_stride == 1 && lines.depth % (kLanes * kGroup) == 0) {
+    pack_lines(reader, lines, packed);
+  } else if (lines.matrix.row_stride != 1 || lines.matrix.column_stride == 1) {
     pack_squares<Layout::Along>(reader, lines, packed);
   } else if (packed.layout == Layout::Across && lines.count == kPanelColumns && lines.depth % kGroup == 0) {
     pack_in_order(reader, lines, packed);

@@ -5,7 +5,7 @@
 #include <limits>
 #include <numbers>
 
-#include "simd/exp_series.h"
+#include "simd/constants.h"
 #include "simd/rows.h"
 
 // Each polynomial is a minimax fit on the stated interval, with an error below 0.15 ULP before rounding. Every

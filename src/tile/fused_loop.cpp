@@ -13,6 +13,8 @@ namespace {
 
 using simd::Action;
 
+constexpr int64_t kMinInterpretedColumns = 128;
+
 struct FusedFunction {
   Function function;
   Action action;
@@ -50,12 +52,13 @@ std::optional<Fusible> fusible_of(const Op& op, std::string_view isa) {
   const auto* kernels = simd::table_for<simd::FusedKernels>(isa);
   const Type& written = (op.into != nullptr ? op.into : op.result)->type;
   const auto suits = [](const Value* value) { return is_fused_dtype(value->type.dtype); };
-  if (kernels == nullptr || kernels->run == nullptr || !is_fused_dtype(written.dtype) ||
+  if (kernels == nullptr || kernels->interpret == nullptr || !is_fused_dtype(written.dtype) ||
       !std::ranges::all_of(op.operands, suits)) {
     return std::nullopt;
   }
+  const int64_t min_columns = kernels->compile({}) != nullptr ? 1 : kMinInterpretedColumns;
   const auto only_if = [&](bool holds, std::optional<Action> action = {}) {
-    return holds ? std::optional(Fusible{action, kernels}) : std::nullopt;
+    return holds ? std::optional(Fusible{action, kernels, min_columns}) : std::nullopt;
   };
   switch (op.kind()) {
     case OpKind::Map: {
@@ -80,7 +83,10 @@ std::optional<Fusible> fusible_of(const Op& op, std::string_view isa) {
 }
 
 FusedLoop::FusedLoop(std::span<const Member> members, int64_t columns, size_t scratch_base)
-    : kernels_(members.front().op.kernels), columns_(columns), scratch_base_(scratch_base) {
+    : kernels_(members.front().op.kernels),
+      kernel_(kernels_->interpret),
+      columns_(columns),
+      scratch_base_(scratch_base) {
   for (const Member& member : members) add(member);
   for (const Temporary& each : temporaries_ | std::views::reverse) {
     if (each.spill) steps_.insert(steps_.begin() + static_cast<ptrdiff_t>(each.step), {Action::Store, *each.spill});
@@ -157,7 +163,13 @@ void FusedLoop::fetch(simd::Address ahead, int64_t first, int64_t last, int64_t 
   ahead.step_bytes = (ahead.step_bytes * simd::kFetchScale * (last - first) + whole - 1) / whole;
   // Requests that are spread through the program stall it less than a burst does.
   const auto earlier = std::ranges::count(steps_, Action::Fetch, &simd::Step::action);
-  steps_.insert(steps_.begin() + std::ssize(steps_) * (earlier * 3 % 5) / 5, {Action::Fetch, ahead});
+  auto place = steps_.begin() + std::ssize(steps_) * (earlier * 3 % 5) / 5;
+  if (place != steps_.begin() && simd::widens(place[-1].action)) --place;
+  steps_.insert(place, {Action::Fetch, ahead});
+}
+
+void FusedLoop::compile() {
+  if (const simd::FusedKernel compiled = kernels_->compile(steps_)) kernel_ = compiled;
 }
 
 }  // namespace tilewright

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "ir/ir.h"
+#include "reference/kernel.h"
 #include "simd/fused.h"
 
 namespace tilewright {
@@ -15,6 +17,7 @@ namespace tilewright {
 struct Fusible {
   std::optional<simd::Action> action;  ///< None for a copy or a cast.
   const simd::FusedKernels* kernels;
+  int64_t min_columns;  ///< On a shorter row, a fused loop would cost more than it saves.
 
   [[nodiscard]] bool sums() const { return action == simd::Action::Sum; }
 };
@@ -47,13 +50,20 @@ class FusedLoop {
   /// Has the loop fetch part of each row of `ahead`: from `first` to `last` in parts of `whole`.
   void fetch(simd::Address ahead, int64_t first, int64_t last, int64_t whole);
 
+  /// Turns the finished loop into machine code, where that can be done.
+  void compile();
+
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
   /// Whether each row follows the last in memory, so that they can be taken as one.
   [[nodiscard]] bool joins_rows() const { return joins_rows_; }
 
   void run(std::byte* const* addresses, int64_t rows, int64_t columns) const {
-    const simd::FusedProgram program = {steps_, sums_, scratch_base_};
-    kernels_->run(program, addresses, joins_rows_ ? 1 : rows, joins_rows_ ? rows * columns : columns);
+    const simd::FusedProgram program = {steps_.data(), steps_.size(), sums_.data(), sums_.size(), scratch_base_};
+    if (joins_rows_) return kernel_(program, addresses, 1, 0, rows * columns);
+    const int64_t longest = sums_.empty() ? columns : kReduceRun;
+    for (int64_t start = 0; start < columns; start += longest) {
+      kernel_(program, addresses, rows, start, std::min(columns, start + longest));
+    }
   }
 
  private:
@@ -69,6 +79,7 @@ class FusedLoop {
   simd::Address reserve(int64_t bytes);
 
   const simd::FusedKernels* kernels_;
+  simd::FusedKernel kernel_;
   int64_t columns_;
   size_t scratch_base_;
   int64_t scratch_bytes_ = simd::kAccumulatorBytes;

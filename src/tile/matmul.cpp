@@ -45,6 +45,10 @@ Matrix first_matrix(const Tile& tile) {
   return {tile.data, tile.dtype, tile.stride_elems[tile.rank - 2], tile.stride_elems[tile.rank - 1]};
 }
 
+int64_t depth_of(Inputs inputs) {
+  return std::min(axis_from_end(*inputs[0], 1).valid, axis_from_end(*inputs[1], 2).valid);
+}
+
 class Matmul final : public TileOp {
  public:
   Matmul(const Op& op, std::string_view isa)
@@ -70,17 +74,21 @@ class Matmul final : public TileOp {
   }
 
   void run(Inputs inputs, const Tile& out) const override {
-    const Tile& a = *inputs[0];
-    const Tile& b = *inputs[1];
     if (std::ranges::count(std::span(out.valid).first(out.rank), 0) > 0) return;
-    const Gemm first = {.a = first_matrix(a),
-                        .b = first_matrix(b),
-                        .c = first_matrix(out),
-                        .rows = axis_from_end(out, 2).valid,
-                        .columns = axis_from_end(out, 1).valid,
-                        .depth = std::min(axis_from_end(a, 1).valid, axis_from_end(b, 2).valid),
-                        .accumulate = into_ && *inputs[2]->data != std::byte{0}};
-    run_batch(inputs, out, out.rank, first);
+    run_batch(inputs, out, out.rank, first_product(inputs, out).gemm);
+  }
+
+  [[nodiscard]] Product first_product(Inputs inputs, const Tile& out) const {
+    const int64_t depth = depth_of(inputs);
+    return {{.a = first_matrix(*inputs[0]),
+             .b = first_matrix(*inputs[1]),
+             .c = first_matrix(out),
+             .rows = axis_from_end(out, 2).valid,
+             .columns = axis_from_end(out, 1).valid,
+             .depth = depth,
+             .accumulate = into_ && *inputs[2]->data != std::byte{0},
+             .run = std::clamp<int64_t>(depth, 1, kGemmRun)},
+            kernels_};
   }
 
  private:
@@ -143,14 +151,7 @@ class Matmul final : public TileOp {
     return {data, DType::F32, columns, 1};
   }
 
-  void multiply(const Gemm& problem) const {
-    if (kernels_ == nullptr || problem.depth == 0) {
-      reference::gemm(problem);
-      return;
-    }
-    const Scratch workspace(kernels_->workspace_bytes);
-    kernels_->gemm(problem, workspace.data());
-  }
+  void multiply(const Gemm& problem) const { Product{problem, kernels_}.run(); }
 
   const simd::GemmKernels* kernels_;
   bool into_;
@@ -160,5 +161,31 @@ class Matmul final : public TileOp {
 }  // namespace
 
 std::unique_ptr<TileOp> bind_matmul(const Op& op, std::string_view isa) { return std::make_unique<Matmul>(op, isa); }
+
+bool Product::extend(const Product& next) {
+  const Gemm& more = next.gemm;
+  const bool goes_on = more.accumulate && more.c == gemm.c && more.rows == gemm.rows && more.columns == gemm.columns &&
+                       more.a == gemm.a.from(0, gemm.depth) && more.b == gemm.b.from(gemm.depth, 0);
+  const bool keeps_runs = gemm.depth % gemm.run == 0 && (more.run == gemm.run || more.depth < gemm.run);
+  if (!goes_on || !(keeps_runs || ignores_runs(gemm))) return false;
+  gemm.depth += more.depth;
+  return true;
+}
+
+void Product::run() const {
+  if (kernels == nullptr || gemm.depth == 0) return reference::gemm(gemm);
+  const Scratch workspace(kernels->workspace_bytes);
+  kernels->gemm(gemm, workspace.data());
+}
+
+bool is_plain_product(Inputs inputs, const Tile& out) {
+  const auto valid = std::span(out.valid).first(out.rank);
+  return inputs.size() <= kScalesOperand && depth_of(inputs) > 0 && std::ranges::count(valid, 0) == 0 &&
+         std::ranges::count(valid.first(out.rank - 2), 1) == out.rank - 2;
+}
+
+Product product_of(const TileOp& matmul, Inputs inputs, const Tile& out) {
+  return static_cast<const Matmul&>(matmul).first_product(inputs, out);
+}
 
 }  // namespace tilewright

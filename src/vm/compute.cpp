@@ -17,16 +17,6 @@ constexpr int64_t kWorkPerOp = 128;
 // A multiply-add in a matmul costs this much less than an element of a vector op.
 constexpr int64_t kMatmulAdvantage = 16;
 
-int64_t work_of(const Site& site, Inputs inputs, const Tile& out) {
-  const int64_t written = product(valid_of(out));
-  if (site.info->kind == OpKind::Gather || site.info->kind == OpKind::MaskedGather) return kWorkPerOp + written;
-  if (site.info->kind == OpKind::MaskedScatter) return kWorkPerOp + product(valid_of(scattered_lanes(inputs)));
-  if (site.info->kind == OpKind::Scatter) return kWorkPerOp + product(valid_of(*inputs[0]));
-  if (site.info->kind != OpKind::Matmul) return kWorkPerOp + std::max(written, product(valid_of(*inputs[0])));
-  const int64_t depth = std::min<int64_t>(valid_of(*inputs[0]).back(), INT16_MAX);
-  return kWorkPerOp + (written * depth / kMatmulAdvantage) + product(valid_of(*inputs[1]));
-}
-
 Stop count_work(const Site& site, Inputs inputs, const Tile& out, Core& core) {
   core.dry_run->work = std::min(core.dry_run->work + work_of(site, inputs, out), INT64_MAX / 2);
   ++core.dry_run->steps;
@@ -106,8 +96,20 @@ Stop compute_into(const Site& site, Operands& operands, Core& core, Host& host) 
 
 }  // namespace
 
+int64_t work_of(const Site& site, Inputs inputs, const Tile& out) {
+  const int64_t written = product(valid_of(out));
+  if (site.info->kind == OpKind::Gather || site.info->kind == OpKind::MaskedGather) return kWorkPerOp + written;
+  if (site.info->kind == OpKind::MaskedScatter) return kWorkPerOp + product(valid_of(scattered_lanes(inputs)));
+  if (site.info->kind == OpKind::Scatter) return kWorkPerOp + product(valid_of(*inputs[0]));
+  if (site.info->kind != OpKind::Matmul) return kWorkPerOp + std::max(written, product(valid_of(*inputs[0])));
+  const int64_t depth = std::min<int64_t>(valid_of(*inputs[0]).back(), INT16_MAX);
+  return kWorkPerOp + (written * depth / kMatmulAdvantage) + product(valid_of(*inputs[1]));
+}
+
 Stop compute(const Instruction& instruction, Core& core, Host& host) {
   const Site& site = *instruction.site;
+  if (site.info->kind == OpKind::Matmul && host.products.defer(instruction, core, host)) return Stop::None;
+  host.products.finish();
   Operands operands(site, core);
   return site.into.is_view ? compute_into(site, operands, core, host)
                            : compute_fresh(instruction, operands, core, host);

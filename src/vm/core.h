@@ -7,10 +7,12 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "vm/footprint.h"
 #include "vm/frame.h"
+#include "vm/pending_products.h"
 #include "vm/spin_watch.h"
 #include "vm/task_window.h"
 
@@ -82,10 +84,18 @@ class Host {
   /// Held during an atomic add, and during a load that could be polling for one.
   virtual std::mutex& atomics() = 0;
 
+  /// Makes all that the running core has done visible to other threads.
+  void publish() {
+    products.finish();
+    if (end_streams != nullptr) std::exchange(end_streams, nullptr)();
+  }
+
   const bool poison;
   ranks::Rank* const rank;  ///< Null unless the launch is bound to one.
   /// The plans of the chains that it ran last, by the low bits of their numbers.
   std::array<std::shared_ptr<StripPlan>, 64> strip_plans;
+  PendingProducts products;
+  void (*end_streams)() = nullptr;  ///< Set while stores that went round the caches may not have landed.
 
  private:
   static constexpr int64_t kWorkPerCheckpoint = 1 << 17;

@@ -51,6 +51,7 @@ constexpr std::array kAssertedDefects = {Defect::None, Defect::Unsupported, Defe
 Stop report(const Instruction& instruction, Core& core, Host& host) {
   const Site& site = *instruction.site;
   const bool asserts = instruction.opcode == Opcode::Assert;
+  host.products.finish();
   std::string text;
   const Stop stop = format_operands(site, asserts ? 1 : 0, core, text);
   if (stop != Stop::None) return stop;
@@ -71,6 +72,7 @@ bool holds_throughout(const Tile& bools, const std::byte* data, int axis) {
 Stop check_assertion(const Instruction& instruction, Core& core, Host& host) {
   const Register& condition = instruction.site->operands[0];
   if (!condition.is_view) return core.scalars[condition.index].bits != 0 ? Stop::None : report(instruction, core, host);
+  host.products.finish();
   const View& view = core.views[condition.index];
   const Stop stop = announce(core, view, accessed_range(view, condition.name), false);
   // A dry run computes nothing, so it leaves the verdict to the real one.
@@ -116,13 +118,13 @@ Stop interpret(Core& core, Host& host) {
       case Opcode::MoveView: move_view(in, core); continue;
       case Opcode::Release: core.owners[in.a].reset(); continue;
       case Opcode::MakeView: stop = make_view(in, core, host); break;
-      case Opcode::Load: stop = load_element(in, core, host); break;
-      case Opcode::Store: stop = store_element(in, core); break;
-      case Opcode::Atomic: stop = update_element(in, core, host); break;
+      case Opcode::Load: host.products.finish(); stop = load_element(in, core, host); break;
+      case Opcode::Store: host.products.finish(); stop = store_element(in, core); break;
+      case Opcode::Atomic: host.products.finish(); stop = update_element(in, core, host); break;
       case Opcode::Compute: stop = compute(in, core, host); break;
-      case Opcode::Strips: next = run_in_strips(in.site->chain, core, host) ? in.target : next; continue;
-      case Opcode::Remote: stop = run_remote(in, core, host); break;
-      case Opcode::External: stop = run_external(in, core); break;
+      case Opcode::Strips: host.products.finish(); next = run_in_strips(in.site->chain, core, host) ? in.target : next; continue;
+      case Opcode::Remote: host.publish(); stop = run_remote(in, core, host); break;
+      case Opcode::External: host.publish(); stop = run_external(in, core); break;
       case Opcode::Print: stop = report(in, core, host); break;
       case Opcode::Assert: stop = check_assertion(in, core, host); break;
       case Opcode::Observe: observe(in, core); continue;
@@ -169,6 +171,18 @@ Stop interpret(Core& core, Host& host) {
   }
 }
 
+/// What came before a failure is done too, as it would have been in order.
+Stop interpret_and_publish(Core& core, Host& host) {
+  try {
+    const Stop stop = interpret(core, host);
+    host.publish();
+    return stop;
+  } catch (...) {
+    host.publish();
+    throw;
+  }
+}
+
 /// The values on which scalar arithmetic failed. Other ops state theirs themselves.
 std::string failed_operands(const Instruction& instruction, const Core& core) {
   if (instruction.site->info->kind != OpKind::Map || instruction.site->tile_op != nullptr) return "";
@@ -186,7 +200,7 @@ std::string failed_operands(const Instruction& instruction, const Core& core) {
 Stop run_core(Core& core, Host& host) {
   const auto location = [&] { return core.code.instructions[core.pc].site->location; };
   try {
-    return interpret(core, host);
+    return interpret_and_publish(core, host);
   } catch (const Fault& fault) {
     const std::string message = fault.what() + failed_operands(core.code.instructions[core.pc], core);
     throw Error({location(), message, fault.hint, {}, fault.defect});

@@ -63,6 +63,7 @@ Stop reshape_or_copy(const Site& site, const View& source, Integers sizes, View&
     owner = BufferRef(out.buffer);
     return Stop::None;
   }
+  host.products.finish();
   View read = source;
   BufferRef stand_in;
   const ByteRange span = span_of(source);

@@ -8,8 +8,6 @@
 namespace tilewright::vm {
 namespace {
 
-// On a shorter row, choosing each step of a fused loop costs more than the loop saves.
-constexpr int64_t kMinFusedColumns = 128;
 // A smaller buffer is likely to be in cache already.
 constexpr int64_t kMinFetchedBytes = 2 << 20;
 
@@ -23,18 +21,23 @@ int64_t StripPlan::fused_columns(size_t stage) const {
   for (int axis = split_ + 1; axis < box.rank - 1; ++axis) {
     if (box.valid[axis] != 1) return 0;
   }
-  for (size_t k = 0; k < work.inputs + (work.fusible->sums() ? 0 : 1); ++k) {
-    const auto [address, dtype] = operand_of(work.places[k]);
+  const int64_t columns = splits_rows() ? rows_per_strip_ : box.valid[box.rank - 1];
+  for (size_t k = 0; columns > 1 && k < work.inputs + (work.fusible->sums() ? 0 : 1); ++k) {
+    const auto [address, dtype] = operand_of(work.places[k], columns);
     if (address.step_bytes != bytes_of(dtype) && (address.step_bytes != 0 || k == work.inputs)) return 0;
   }
-  return splits_rows() ? rows_per_strip_ : box.valid[box.rank - 1];
+  return columns;
 }
 
-FusedLoop::Operand StripPlan::operand_of(size_t place) const {
+FusedLoop::Operand StripPlan::operand_of(size_t place, int64_t columns) const {
   const View& view = places_[place].view;
   const int rank = rows().rank;
-  return {{place, 0, splits_rows() ? 0 : places_[place].row_step_bytes, stride_bytes(view, rank - 1, rank)},
-          view.dtype};
+  const int64_t row_bytes = splits_rows() ? 0 : places_[place].row_step_bytes;
+  // A row of one element has any step. This one lets a dense column be taken as a row.
+  const int64_t step_bytes = columns > 1      ? stride_bytes(view, rank - 1, rank)
+                             : row_bytes != 0 ? bytes_of(view.dtype)
+                                              : 0;
+  return {{place, 0, row_bytes, step_bytes}, view.dtype};
 }
 
 FusedLoop StripPlan::fuse(const Pass& pass) const {
@@ -45,10 +48,11 @@ FusedLoop StripPlan::fuse(const Pass& pass) const {
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only such stages share a pass.
     members.push_back({*stage.fusible,
                        {},
-                       operand_of(out),
+                       operand_of(out, pass.columns),
                        last_reader < 0 || std::cmp_greater_equal(last_reader, pass.end),
                        places_[out].streams});
-    for (size_t k = 0; k < stage.inputs; ++k) members.back().inputs.push_back(operand_of(stage.places[k]));
+    for (size_t k = 0; k < stage.inputs; ++k)
+      members.back().inputs.push_back(operand_of(stage.places[k], pass.columns));
   }
   return {members, pass.columns, places_.size()};
 }
@@ -73,7 +77,8 @@ void StripPlan::plan_passes() {
       if (!stage.elementwise) sums.push_back(places.back());
     }
     if (pass.end > pass.first) pass.loop = fuse(pass);
-    if (!pass.loop || pass.columns * (pass.loop->joins_rows() ? rows_per_strip_ : 1) < kMinFusedColumns) {
+    const std::optional<Fusible>& first = stages_[next].fusible;
+    if (!first || !pass.loop || pass.columns * (pass.loop->joins_rows() ? rows_per_strip_ : 1) < first->min_columns) {
       passes_.push_back({next, next + 1});
       continue;
     }
@@ -113,14 +118,15 @@ void StripPlan::plan_slots() {
 // Only the first and last passes touch main memory, so it would idle during the others. Each fused loop therefore
 // asks for its share of the next strip. After the last strip, that is probably the next task's first.
 void StripPlan::plan_fetches() {
-  if (strip_bytes_ > 8 * kStripBytes) return;
+  if (strip_bytes_ > 4 * kStripBytes) return;
   for (size_t index = 0; index < places_.size(); ++index) {
     const Place& place = places_[index];
-    auto [ahead, dtype] = operand_of(index);
     if (place.view.buffer == nullptr || place.view.buffer->bytes < kMinFetchedBytes || place.row_step_bytes == 0 ||
-        place.streams || ahead.step_bytes != bytes_of(dtype)) {
+        place.streams) {
       continue;
     }
+    auto [ahead, dtype] = operand_of(index, valid_of(place.view).back());
+    if (valid_of(place.view).back() == 1 || ahead.step_bytes != bytes_of(dtype)) continue;
     ahead.offset_bytes = rows_per_strip_ * place.row_step_bytes;
     const auto share_of = [&](const Pass& pass) -> int64_t {
       return pass.loop && (splits_rows() || pass.columns == valid_of(place.view).back())

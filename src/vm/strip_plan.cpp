@@ -93,6 +93,9 @@ bool StripPlan::lay_out_chain(const Chain& chain, const Core& core, const Code& 
   plan_passes();
   plan_slots();
   plan_fetches();
+  for (Pass& pass : passes_) {
+    if (pass.loop) pass.loop->compile();
+  }
   return true;
 }
 
@@ -226,10 +229,13 @@ void StripPlan::run(Host& host) const {
   const int64_t work = strips_per_batch_ * strip_bytes_ / 4 * std::ssize(stages_);
   if (strips_per_batch_ == strips_) {
     host.charge(work);
+    if (end_streams_ != nullptr) host.end_streams = end_streams_;
     return run_strips(0, strips_);
   }
+  host.publish();
   host.share((strips_ + strips_per_batch_ - 1) / strips_per_batch_, work, [&](int64_t batch) {
     run_strips(batch * strips_per_batch_, std::min(strips_, (batch + 1) * strips_per_batch_));
+    if (end_streams_ != nullptr) end_streams_();
   });
 }
 
@@ -257,7 +263,6 @@ void StripPlan::run_strips(int64_t first, int64_t last) const {
       }
     }
   }
-  if (end_streams_ != nullptr) end_streams_();
 }
 
 void StripPlan::run_strip(std::byte* const* addresses, int64_t height) const {

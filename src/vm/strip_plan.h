@@ -13,7 +13,7 @@ namespace tilewright::vm {
 /// What a thread takes at a time, and also the strip of a lone op, which has nothing to keep in cache.
 inline constexpr int64_t kBatchBytes = 256 << 10;
 /// A few strips of a chain fit in the first-level cache together.
-inline constexpr int64_t kStripBytes = 4 << 10;
+inline constexpr int64_t kStripBytes = 8 << 10;
 
 /// How a chain runs on views of one layout. A loop meets the same layouts at other addresses, so a plan is kept, and
 /// then costs little more than the bounds checks.
@@ -73,7 +73,7 @@ class StripPlan {
   void plan_slots();
   void plan_fetches();
   [[nodiscard]] int64_t fused_columns(size_t stage) const;
-  [[nodiscard]] FusedLoop::Operand operand_of(size_t place) const;
+  [[nodiscard]] FusedLoop::Operand operand_of(size_t place, int64_t columns) const;
   [[nodiscard]] FusedLoop fuse(const Pass& pass) const;
   void cut(const Stage& stage, int64_t height, Parts& parts) const;
 

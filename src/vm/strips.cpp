@@ -9,7 +9,7 @@
 namespace tilewright::vm {
 
 bool is_worth_strips(const RowGroup& group, bool writes_output) {
-  return group.size() > 1 || group.widest_bytes() >= (writes_output ? kStripBytes : 2 * kBatchBytes);
+  return group.size() > 1 || group.widest_bytes() >= (writes_output ? kStripBytes / 2 : 2 * kBatchBytes);
 }
 
 Chain plan_chain(const RowGroup& group, const LastUses& last_uses, std::string_view isa) {

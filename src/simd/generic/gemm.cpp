@@ -103,11 +103,12 @@ void multiply_patch(const Gemm& part, const Sum* a, const Sum* b) {
 template <typename Sum>
 TILEWRIGHT_VECTORISED void multiply(const Gemm& whole, Sum* workspace) {
   Sum* b = workspace + kPackedRows * kGemmRun;
+  const int64_t run = ignores_runs(whole) ? kGemmRun : whole.run;
   for (int64_t top = 0; top < whole.rows; top += kPackedRows) {
     const int64_t bottom = std::min(whole.rows, top + kPackedRows);
-    for (int64_t start = 0; start < whole.depth; start += kGemmRun) {
+    for (int64_t start = 0; start < whole.depth; start += run) {
       Gemm part = whole;
-      part.depth = std::min(kGemmRun, whole.depth - start);
+      part.depth = std::min(run, whole.depth - start);
       part.accumulate |= start > 0;
       const auto a = [&](int64_t row) { return workspace + (row - top) * part.depth; };
       for (int64_t row = top; row < bottom; row += kPatchRows) {

@@ -7,7 +7,7 @@
 #include "numeric/arithmetic.h"
 #include "reference/element.h"
 #include "reference/kernels.h"
-#include "simd/exp_series.h"
+#include "simd/constants.h"
 #include "simd/fused.h"
 #include "simd/generic/target.h"
 #include "simd/isa.h"

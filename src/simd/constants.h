@@ -1,8 +1,9 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 
-// The steps of `exp` that every instruction set shares, so that all give the same bits.
+// The constants of `exp` and of division that every instruction set shares, so that all give the same bits.
 namespace tilewright::simd {
 
 inline constexpr int kMantissaBits = 23;
@@ -18,5 +19,11 @@ inline constexpr float kLn2Low = -0x1.05c61p-29F;
 /// exp within ln 2 / 2 of zero, from the constant term up.
 inline constexpr std::array kExpSeries = {1.0F,          1.0F,          0.49999994F,   0.166665211F,
                                           0.0416682661F, 0.0083686756F, 0.00138207432F};
+
+/// A division may go through the reciprocal of a divisor that lies between this and its own reciprocal.
+inline constexpr float kLargestDivisor = 0x1p32F;
+/// The bits of a dividend less those of this have `kUnsuitedBit` clear for magnitudes from 2^-64 to 2^64.
+inline constexpr float kLeastDividend = 0x1p-64F;
+inline constexpr uint32_t kUnsuitedBit = 1U << 30U;
 
 }  // namespace tilewright::simd
