@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -79,9 +81,23 @@ class _LoaderWithAction(SourceFileLoader):
         self._actions = actions
 
     def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
+        if self.name == "torch" and gc.isenabled():
+            self._exec_uncollected(module)
+        else:
+            super().exec_module(module)
         for action in self._actions:
             action()
+
+    def _exec_uncollected(self, module: ModuleType) -> None:
+        """torch makes so many lasting objects that looking for garbage among them takes a tenth of a short script."""
+        gc.disable()
+        try:
+            super().exec_module(module)
+        finally:
+            gc.enable()
+        gc.freeze()
+        # What is frozen would not be finalised, and a script's unclosed file would lose its last lines.
+        atexit.register(gc.unfreeze)
 
 
 finder = _Finder()

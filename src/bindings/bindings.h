@@ -55,5 +55,7 @@ void bind_check(nb::module_& module);
 void bind_profile(nb::module_& module);
 void bind_debug(nb::module_& module);
 void bind_native(nb::module_& module);
+void bind_device_memory(nb::module_& module);
+void bind_device_views(nb::module_& module);
 
 }  // namespace tilewright::bindings

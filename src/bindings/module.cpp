@@ -16,4 +16,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_profile(module);
   bind_debug(module);
   bind_native(module);
+  bind_device_memory(module);
+  bind_device_views(module);
 }

@@ -7,6 +7,11 @@ import sys
 from tilewright import _install
 
 SCRIPT_USAGE = "%(prog)s [OPTIONS] (SCRIPT | PROGRAM | -m MODULE) [ARGS...]"
+# A script's reference makes and frees large tensors, and can spend half its time on page faults. So glibc asks for
+# huge pages, and keeps up to 256 MiB of what is freed.
+_MALLOC_TUNABLES = (
+    f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold={32 << 20}:glibc.malloc.trim_threshold={256 << 20}"
+)
 
 
 def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
@@ -101,7 +106,9 @@ def kernel_file(options: argparse.Namespace) -> list[str]:
 
 def script_environment() -> dict[str, str]:
     """This process's environment, with the drop-ins on."""
-    return {**os.environ, **_install.variables()}
+    # The user's own tunables come last, and so win.
+    tunables = ":".join(filter(None, [_MALLOC_TUNABLES, os.environ.get("GLIBC_TUNABLES")]))
+    return {**os.environ, **_install.variables(), "GLIBC_TUNABLES": tunables}
 
 
 def run_to_its_end(command: list[str], variables: dict[str, str]) -> int:

@@ -29,18 +29,19 @@ _PRODUCTS = frozenset(
     ]
 )
 _MIXES_DEVICES = frozenset(["copy", "index", "index_put", "_index_put_impl", "_ctc_loss", "_ctc_loss_backward"])
-# The chip takes int32 class labels in these, where the CPU wants int64.
 _TAKES_LABELS = frozenset(["nll_loss_forward", "nll_loss_backward", "nll_loss2d_forward", "nll_loss2d_backward"])
 _METADATA_ONLY = frozenset(["set", "is_set_to"])
 _ALLOCATES_ONLY = frozenset(["empty", "empty_strided"])
 # torch's generic versions of these call for kernels that only a C++ backend can supply, or take several trips.
 _TAKEN_FROM_COMPOSITES = ("copy_", "_to_copy", "clone", "convolution", "convolution_backward")
-# Indexing is made of these. A kernel that is registered by name is found sooner than through the fallback.
-_COMMON = ("as_strided", "view", "_local_scalar_dense")
+# A kernel that is registered by name is found sooner than through the fallback.
+_COMMON = ("_local_scalar_dense",)
 
 _NO_GUARD = contextlib.nullcontext()
 
 _Slot = int | str  # An argument's position, or its keyword.
+_Arguments = tuple[Any, ...]
+_Keywords = dict[str, Any]
 
 
 def register(aten: torch.library.Library, every_namespace: torch.library.Library) -> None:
@@ -50,12 +51,13 @@ def register(aten: torch.library.Library, every_namespace: torch.library.Library
         "record_stream": lambda tensor, stream: None,
         "_efficientzerotensor": torch.zeros,
     }
-    for name in internals.composites_with_cpu_kernels().union(_TAKEN_FROM_COMPOSITES, _COMMON).difference(special):
-        aten.impl(name, functools.partial(_run_named, name), "PrivateUse1")
+    named = internals.composites_with_cpu_kernels().union(_TAKEN_FROM_COMPOSITES, _COMMON)
+    for name in named.difference(special, internals.register_views()):
+        aten.impl(name, functools.partial(_run, name), "PrivateUse1")
     for name, kernel in special.items():
         aten.impl(name, kernel, "PrivateUse1")
     every_namespace.fallback(_run, "PrivateUse1")
-    for function in (_run, _run_named, _resize):
+    for function in (_run, _resize):
         internals.hide_from_compiler(function)
 
 
@@ -65,44 +67,25 @@ def aten_operator(name: str) -> Operator:
     return operator
 
 
-def _run(operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
+def _run(operator: Operator | str, /, *args: Any, **kwargs: Any) -> Any:
+    kernel = _kernel(operator)
+    # Scripts make millions of calls, and most need none of the general path's care.
+    if (
+        kernel.shortcut is not None
+        and not internals.has_torch_function(args)
+        and capture.active() is None
+        and not _settings.current().check
+    ):
+        return kernel.shortcut(args, kwargs)
     with internals.no_torch_function():
-        return _kernel(operator)(*args, **kwargs)
-
-
-def _run_named(name: str, /, *args: Any, **kwargs: Any) -> Any:
-    with internals.no_torch_function():
-        return _kernel(name)(*args, **kwargs)
-
-
-@functools.cache
-def _kernel(operator: Operator | str) -> Callable[..., Any]:
-    resolved = aten_operator(operator) if isinstance(operator, str) else operator
-    kernel = _HostKernel(resolved)
-    is_view = any(r.alias_info and not r.alias_info.is_write for r in internals.schema(resolved).returns)
-    if is_view or kernel.family in _METADATA_ONLY:
-        return internals.cpu_kernel(resolved)
-    if kernel.family == "_local_scalar_dense":
-        return functools.partial(_read_element, kernel, internals.cpu_kernel(resolved))
-    return kernel.run_simply if kernel.is_simple else kernel.run
-
-
-def _read_element(kernel: "_HostKernel", read: Callable[..., Any], tensor: torch.Tensor) -> Any:
-    """The CPU's kernel only follows the pointer, so it needs no alias."""
-    return kernel.run(tensor) if capture.active() is not None or _settings.current().check else read(tensor)
-
-
-def _ordered_topk(
-    x: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
-) -> tuple[torch.Tensor, ...]:
-    """The card sorts even when it need not, and keeps ties in order. Scripts compare its result place by place."""
-    return tuple(part.narrow(dim, 0, k).contiguous() for part in x.sort(stable=True, dim=dim, descending=largest))
+        return kernel.run(args, kwargs)
 
 
 class _HostKernel:
     """One operator's npu kernel, with what it needs from the schema worked out once."""
 
-    def __init__(self, operator: Operator) -> None:
+    def __init__(self, operator_or_name: Operator | str) -> None:
+        operator = aten_operator(operator_or_name) if isinstance(operator_or_name, str) else operator_or_name
         schema = internals.schema(operator)
         name = schema.name.removeprefix("aten::")
         slots: list[_Slot] = [a.name if a.kwarg_only else i for i, a in enumerate(schema.arguments)]
@@ -117,41 +100,55 @@ class _HostKernel:
         )
         self.call = internals.native_call(operator)
         self.tensor_slots = [i for i, a in enumerate(schema.arguments) if "Tensor" in str(a.type)]
-        self.differs_on_chip = self.family in _PRODUCTS | _TAKES_LABELS | {"fill", "topk", "uniform"}
+        self.on_chip = _CHIP_FORMS.get(self.family)
+        is_view = any(each.alias_info and not each.alias_info.is_write for each in schema.returns)
+        self.needs_no_alias = is_view or self.family in _METADATA_ONLY
+        self.cpu_kernel = internals.cpu_kernel(operator)
         keeps_shapes = torch.Tag.pointwise in operator.tags or self.family in ("copy", "fill")
-        self.is_simple = (
+        self.shortcut: Callable[[_Arguments, _Keywords], Any] | None = None
+        if self.family == "_local_scalar_dense":
+            self.shortcut = self._read_element
+        elif (
             self.tensor_slots[:1] == [0]
             and all(slots[i] == i and str(schema.arguments[i].type) == "Tensor" for i in self.tensor_slots)
             and "device" not in slots
             and self.family != "clone"
+            and not self.needs_no_alias
             and (not self.written or (self.written == [0] and keeps_shapes))
             and [str(each.type) for each in schema.returns] in (["Tensor"], ["number"])
-        )
+        ):
+            self.shortcut = self._run_simply
 
-    def run_simply(self, /, *args: Any, **kwargs: Any) -> Any:
-        """A shortcut for one result from operands on one device. Scripts make millions of such calls."""
+    def _read_element(self, args: _Arguments, kwargs: _Keywords) -> Any:
+        """The CPU's kernel only follows the pointer, so it needs no alias."""
+        return self.cpu_kernel(args[0])
+
+    def _run_simply(self, args: _Arguments, kwargs: _Keywords) -> Any:
+        """For one result from operands on one device."""
         first = args[0]
         index = first.get_device() if type(first) is torch.Tensor else -1
-        if index < 0 or capture.active() is not None or _settings.current().check:
-            return self.run(*args, **kwargs)
+        if index < 0:
+            return self.run(args, kwargs)
         host_args, overlapping = list(args), []
         for slot in self.tensor_slots:
             operand = args[slot]
-            if type(operand) is torch.Tensor and operand.get_device() == index and operand.numel():
+            if type(operand) is torch.Tensor and (not slot or operand.get_device() == index) and operand.numel():
                 host_args[slot] = alias = on_host(operand)
                 if self.written and operand is not first and internals.share_storage(operand, first):
                     overlapping.append(alias)
             elif self.rejects_numbers or type(operand) not in (int, float):
-                return self.run(*args, **kwargs)
-        if overlapping or self.differs_on_chip or internals.is_autocasting():
+                return self.run(args, kwargs)
+        if overlapping or internals.is_autocasting():
             result = self._compute(host_args, kwargs, overlapping)
         else:
-            result = self.call(*host_args, **kwargs)
+            result = self.on_chip(self, host_args, kwargs) if self.on_chip else self.call(*host_args, **kwargs)
         if self.written:
             return first
-        return on_device(result, index) if isinstance(result, torch.Tensor) else result
+        return on_device(result, index) if type(result) is torch.Tensor else result
 
-    def run(self, /, *args: Any, **kwargs: Any) -> Any:
+    def run(self, args: _Arguments, kwargs: _Keywords) -> Any:
+        if self.needs_no_alias:
+            return self.cpu_kernel(*args, **kwargs)
         call = _Call(self.family)
         host_args = _map_tensors(call.to_host, list(args))
         host_kwargs = {name: _map_tensors(call.to_host, value) for name, value in kwargs.items()}
@@ -182,7 +179,7 @@ class _HostKernel:
             races.note_operator(self.family, read, outputs, self._makes_host_wait(args, kwargs, outputs))
         return result
 
-    def _makes_host_wait(self, args: tuple[Any, ...], kwargs: dict[str, Any], outputs: list[torch.Tensor]) -> bool:
+    def _makes_host_wait(self, args: _Arguments, kwargs: _Keywords, outputs: list[torch.Tensor]) -> bool:
         if self.family in ("copy", "_to_copy"):
             is_blocking = not kwargs.get("non_blocking", any(args[2:]))
             return is_blocking and any(each.is_cpu for each in tensors_in([args, outputs]))
@@ -190,33 +187,40 @@ class _HostKernel:
             return any(each.dtype is torch.bool for each in tensors_in(args[1]))
         return not {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}.isdisjoint(self.operator.tags)
 
-    def _written(self, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    def _written(self, args: Any, kwargs: _Keywords) -> list[torch.Tensor]:
         given: dict[_Slot, Any] = dict([*enumerate(args), *kwargs.items()])
         return list(tensors_in([given.get(slot) for slot in self.written]))
 
-    def _compute(self, args: list[Any], kwargs: dict[str, Any], overlapping: list[torch.Tensor]) -> Any:
+    def _compute(self, args: list[Any], kwargs: _Keywords, overlapping: list[torch.Tensor]) -> Any:
         if overlapping:
             # The aliases have separate storages, so torch cannot see that the output runs over an input.
             args = [value.clone() if any(value is t for t in overlapping) else value for value in args]
-        if self.family in _TAKES_LABELS:
-            args = [value.long() if getattr(value, "dtype", None) is torch.int32 else value for value in args]
-        if self.family == "fill" and type(args[1]) is int and args[0].dtype in _NARROW_INTEGERS:
-            # The card wraps a value that the CPU refuses.
-            args = [args[0], torch.tensor(args[1], device="cpu").to(args[0].dtype).item()]
         with internals.no_autocast() if internals.is_autocasting() else _NO_GUARD:
-            if self.family in _PRODUCTS and args[0].dtype in _HALF_TYPES:
-                return self._accumulate_in_float(args, kwargs)
-            if self.family == "topk" and not self.written and args[0].dim():
-                return _ordered_topk(*args, **kwargs)
-            if self.family == "uniform" and self.written and not args[0].is_floating_point():
-                # The card draws floats and converts them, where the CPU refuses.
-                return args[0].copy_(self.operator(args[0].float(), *args[1:], **kwargs))
-            return self.call(*args, **kwargs)
+            return self.on_chip(self, args, kwargs) if self.on_chip else self.call(*args, **kwargs)
 
-    def _accumulate_in_float(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def take_narrow_labels(self, args: list[Any], kwargs: _Keywords) -> Any:
+        """The chip takes int32 class labels, where the CPU wants int64."""
+        return self.call(*(x.long() if getattr(x, "dtype", None) is torch.int32 else x for x in args), **kwargs)
+
+    def fill_wrapping(self, args: list[Any], kwargs: _Keywords) -> Any:
+        """The card wraps a value that the CPU refuses."""
+        if type(args[1]) is int and args[0].dtype in _NARROW_INTEGERS:
+            args = [args[0], torch.tensor(args[1], device="cpu").to(args[0].dtype).item()]
+        return self.call(*args, **kwargs)
+
+    def draw_floats(self, args: list[Any], kwargs: _Keywords) -> Any:
+        """The card draws floats and converts them to integers, where the CPU refuses."""
+        if self.written and not args[0].is_floating_point():
+            return args[0].copy_(self.call(args[0].float(), *args[1:], **kwargs))
+        return self.call(*args, **kwargs)
+
+    def order_topk(self, args: list[Any], kwargs: _Keywords) -> Any:
+        return (_ordered_topk if not self.written and args[0].dim() else self.call)(*args, **kwargs)
+
+    def accumulate_in_float(self, args: list[Any], kwargs: _Keywords) -> Any:
         half = args[0].dtype
-        if any(tensor.dtype != half for tensor in tensors_in(args)):
-            return self.operator(*args, **kwargs)  # torch words the refusal.
+        if half not in _HALF_TYPES or any(tensor.dtype != half for tensor in tensors_in(args)):
+            return self.call(*args, **kwargs)  # torch words any refusal.
         if self.family == "mm" and len(args) == 2 and not kwargs and products.can_multiply(*args):
             return products.multiply(*args)
 
@@ -230,7 +234,7 @@ class _HostKernel:
             return tuple(None if part is None else part.to(half) for part in result)
         return result.to(half)
 
-    def _allocate_results(self, args: list[Any], kwargs: dict[str, Any], leaves_device: bool) -> Any:
+    def _allocate_results(self, args: list[Any], kwargs: _Keywords, leaves_device: bool) -> Any:
         """What the operator will return, without running it: in a capture its inputs hold no values yet."""
         refusal = RuntimeError(
             f"{self.operator} cannot be captured in a graph, because the host would have to wait for values "
@@ -260,11 +264,29 @@ class _HostKernel:
         except NotImplementedError as error:
             raise refusal from error
 
-    def _replay(self, args: list[Any], kwargs: dict[str, Any], overlapping: list[torch.Tensor], results: Any) -> None:
+    def _replay(self, args: list[Any], kwargs: _Keywords, overlapping: list[torch.Tensor], results: Any) -> None:
         computed = self._compute(args, kwargs, overlapping)
         for kept, fresh in zip(tensors_in(results), tensors_in(computed), strict=True):
             if kept is not fresh:
                 kept.copy_(fresh)
+
+
+_kernel = functools.cache(_HostKernel)
+# The families of operators that the card runs in another way than the CPU.
+_CHIP_FORMS: dict[str, Callable[[_HostKernel, list[Any], _Keywords], Any]] = {
+    **dict.fromkeys(_PRODUCTS, _HostKernel.accumulate_in_float),
+    **dict.fromkeys(_TAKES_LABELS, _HostKernel.take_narrow_labels),
+    "fill": _HostKernel.fill_wrapping,
+    "topk": _HostKernel.order_topk,
+    "uniform": _HostKernel.draw_floats,
+}
+
+
+def _ordered_topk(
+    x: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> tuple[torch.Tensor, ...]:
+    """The card sorts even when it need not, and keeps ties in order. Scripts compare its result place by place."""
+    return tuple(part.narrow(dim, 0, k).contiguous() for part in x.sort(stable=True, dim=dim, descending=largest))
 
 
 class _Call:
@@ -287,7 +309,7 @@ class _Call:
         self.aliases.append((tensor, alias))
         return alias
 
-    def result_index(self, kwargs: dict[str, Any]) -> int | None:
+    def result_index(self, kwargs: _Keywords) -> int | None:
         """The npu device that the results belong to, or `None` if they leave the npu."""
         target = kwargs.get("device")
         if target is not None:

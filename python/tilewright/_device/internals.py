@@ -29,6 +29,7 @@ from tilewright._device import races
 Operator = OpOverload
 InductorBackend: Any = torch._TorchCompileInductorWrapper
 no_torch_function = DisableTorchFunction
+has_torch_function = torch._C._has_torch_function
 is_autocasting = torch._C._is_any_autocast_enabled
 share_storage = torch._C._is_alias_of  # type: ignore[attr-defined]
 
@@ -116,6 +117,11 @@ def takes_numbers_as_tensors(name: str) -> bool:
 def cpu_kernel(operator: Operator) -> Callable[..., Any]:
     """The CPU's kernel, to run on npu tensors, which is sound only where it allocates and computes nothing."""
     return functools.partial(operator._handle.redispatch_boxed, _CPU_KEYS)
+
+
+def register_views() -> list[str]:
+    """Gives the commonest view operators npu kernels that need no Python, and names them."""
+    return _core.register_views(str(torch._C.__file__))
 
 
 def native_call(operator: Operator) -> Callable[..., Any]:
