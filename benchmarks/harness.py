@@ -112,12 +112,13 @@ def peak_extra_mib(work: Work) -> float:
 
 def verify(work: Work, result: torch.Tensor, expected: torch.Tensor, tolerance: float | None = None) -> float:
     """Asserts that the work passes `check`, and that `run` writes what is expected. Gives the memory that this took."""
-    with tilewright.check() as findings:
-        work()
-    assert all(each.kind == "coverage" for each in findings), findings
+    # The first launch is the one that is measured, since later ones reuse its memory.
     result.zero_()
     mib = peak_extra_mib(work)
     torch.testing.assert_close(result.cpu().to(expected.dtype), expected, rtol=tolerance, atol=tolerance)
+    with tilewright.check() as findings:
+        work()
+    assert all(each.kind == "coverage" for each in findings), findings
     return mib
 
 

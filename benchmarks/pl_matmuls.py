@@ -80,4 +80,4 @@ def rows() -> Iterator[Row]:
 
     multiply = verified(*torch.randn(2, 1024, 1024), peaks)
     yield speed_ratio("Matmul 1024³ fp32, two threads", threads(2)(multiply), {"one thread": threads(1)(multiply)}, 1.8)
-    yield memory_limit("Memory beyond the arguments, the most of the above", max(peaks), 64)
+    yield memory_limit("Memory beyond the arguments, the most of the above", max(peaks), 256)

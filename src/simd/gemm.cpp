@@ -12,7 +12,7 @@
 #include "simd/gemm_prefetch.h"
 #include "simd/isa.h"
 
-// A block of `a`, one run deep, is packed into L2. Then `b` is packed one narrow panel at a time, which stays in L1
+// A block of `a` is packed into L2. Then `b` is packed one narrow panel at a time, which stays in L1
 // while it meets the block, a strip of rows at a time, with their sums in registers. Meanwhile the operands that
 // are needed next are fetched from memory.
 
@@ -33,6 +33,8 @@ constexpr int64_t kPanelWords = kGemmRun * kPanelColumns;
 constexpr int64_t kHotPanelWords = 8192;
 /// A row-major `b` is fetched in spans of this many columns, because memory is slow to read in short pieces.
 constexpr int64_t kSpanColumns = 256;
+constexpr int64_t kFewRows = 32;
+constexpr int64_t kShallowDepth = 64;
 /// The words of depth between two rounds of fetching.
 constexpr int kRoundWords = 4;
 
@@ -262,23 +264,43 @@ HWY_NOINLINE Lookahead following(const Gemm& problem, int64_t start, int64_t dep
           ends(problem.a.row_stride) ? Prefetcher() : Prefetcher(problem.a, 0, start, problem.rows, depth), rounds};
 }
 
-/// Adds the products of one run, for at most `kBlockRows` rows and the columns from `column` on.
+/// The next kept panel, and a share of the next block of `a`.
+HWY_NOINLINE Lookahead following_kept(const Gemm& problem, const uint32_t* next, int64_t start, int64_t depth,
+                                      int64_t column, int64_t words) {
+  const int64_t share = divide_up(problem.rows, divide_up(problem.columns, kPanelColumns));
+  const int64_t row = std::min(problem.rows, column / kPanelColumns * share);
+  return {Prefetcher(next, words * kPanelColumns * 4),
+          Prefetcher(problem.a, row, start + depth, std::min(share, problem.rows - row), depth),
+          divide_up(problem.rows, kStripRows) * (words / kRoundWords)};
+}
+
+/// The words of a packed panel, which holds whole squares.
+int64_t panel_words(int64_t depth, int64_t group) { return divide_up(depth, group * kLanes) * kLanes * kPanelColumns; }
+
+/// Adds the products of one block of the depth, for at most `kBlockRows` rows and the columns from `column` on.
+/// `kept` starts at the block's first panel. False if not all of those were packed in this format.
 template <typename Format>
-void multiply_run(const Gemm& problem, int64_t start, int64_t depth, int64_t column, uint32_t* workspace) {
+bool multiply_block(const Gemm& problem, int64_t start, int64_t depth, int64_t column, uint32_t* workspace,
+                    Panels kept) {
   uint32_t* block = workspace;
-  uint32_t* panel = workspace + kBlockWords;
+  uint32_t* panel = kept.data != nullptr ? reinterpret_cast<uint32_t*>(kept.data) : workspace + kBlockWords;
+  const int64_t panel_pitch = kept.data != nullptr ? panel_words(depth, Format::kGroup) : 0;
   const int64_t words = divide_up(depth, Format::kGroup);
   const bool adds = problem.accumulate || start > 0;
   const bool in_place = sums_in_place(problem.a.dtype);
   const bool exact = pack_block<Format>({problem.a.from(0, start), problem.rows, depth}, block);
   Lookahead ahead;
-  for (; exact && column < problem.columns; column += kPanelColumns) {
+  for (; exact && column < problem.columns; column += kPanelColumns, panel += panel_pitch) {
     const int64_t columns = std::min(kPanelColumns, problem.columns - column);
     const Matrix c = problem.c.from(0, column);
     if (std::is_same_v<Format, Bf16Format> && adds && has_tiny_sums(c, problem.rows, columns)) break;
-    const Lines lines = {problem.b.from(start, column).transposed(), columns, depth};
-    if (!pack(Format(), lines, {panel, Layout::Across, kPanelColumns})) break;
-    if ((column & (span_columns(problem.b) - 1)) == 0) ahead = following(problem, start, depth, column, words);
+    if (kept.is_filled) {
+      ahead = following_kept(problem, panel + panel_pitch, start, depth, column, words);
+    } else {
+      const Lines lines = {problem.b.from(start, column).transposed(), columns, depth};
+      if (!pack(Format(), lines, {panel, Layout::Across, kPanelColumns})) break;
+      if ((column & (span_columns(problem.b) - 1)) == 0) ahead = following(problem, start, depth, column, words);
+    }
     const Strip whole = {block,
                          panel,
                          words,
@@ -290,52 +312,84 @@ void multiply_run(const Gemm& problem, int64_t start, int64_t depth, int64_t col
     multiply_panel(kStripKernels<Format>, whole, c, problem.rows, columns, ahead);
   }
   if constexpr (std::is_same_v<Format, Bf16Format>) {
-    if (column < problem.columns) multiply_run<F32Format>(problem, start, depth, column, workspace);
+    if (column < problem.columns) multiply_block<F32Format>(problem, start, depth, column, workspace, {});
   }
+  return column >= problem.columns;
 }
+
+/// A way to multiply, and the elements of the depth that it packs into a word.
+struct Method {
+  bool (*multiply_block)(const Gemm&, int64_t start, int64_t depth, int64_t column, uint32_t* workspace, Panels kept);
+  int64_t group;
+
+  /// As deep as keeps a panel in L1, in whole runs.
+  [[nodiscard]] int64_t block_depth(const Gemm& problem) const {
+    const int64_t hot = std::min(kGemmRun, kHotPanelWords / kPanelColumns * group);
+    return ignores_runs(problem) ? hot : std::max<int64_t>(hot / problem.run, 1) * problem.run;
+  }
+  [[nodiscard]] int64_t block_bytes(const Gemm& problem, int64_t depth) const {
+    return divide_up(problem.columns, kPanelColumns) * panel_words(depth, group) * 4;
+  }
+};
 
 template <typename Format>
-void multiply(const Gemm& problem, uint32_t* workspace) {
-  // A block is as deep as keeps a panel in L1, in whole runs.
-  const int64_t hot = std::min(kGemmRun, kHotPanelWords / kPanelColumns * Format::kGroup);
-  const int64_t run = ignores_runs(problem) ? hot : std::max<int64_t>(hot / problem.run, 1) * problem.run;
-  for (int64_t row = 0; row < problem.rows; row += kBlockRows) {
-    Gemm part = problem;
-    part.a = problem.a.from(row, 0);
-    part.c = problem.c.from(row, 0);
-    part.rows = std::min(kBlockRows, problem.rows - row);
-    for (int64_t start = 0; start < problem.depth; start += run) {
-      multiply_run<Format>(part, start, std::min(run, problem.depth - start), 0, workspace);
-    }
-  }
-}
+constexpr Method kMethod = {multiply_block<Format>, Format::kGroup};
 
-using Multiply = void (*)(const Gemm&, uint32_t*);
-
-Multiply fastest_for([[maybe_unused]] DType a, [[maybe_unused]] DType b, DType c) {
+Method fastest_for(const Gemm& problem) {
+  [[maybe_unused]] const DType a = problem.a.dtype;
+  [[maybe_unused]] const DType b = problem.b.dtype;
 #if HWY_TARGET == HWY_AVX3
-  if (a == DType::BF16 && b == a && __builtin_cpu_supports("avx512bf16")) return multiply<Bf16Format>;
-  if (a == DType::I8 && b == a && __builtin_cpu_supports("avx512vnni")) return multiply<I8Format>;
+  if (a == DType::BF16 && b == a && __builtin_cpu_supports("avx512bf16")) return kMethod<Bf16Format>;
+  if (a == DType::I8 && b == a && __builtin_cpu_supports("avx512vnni")) return kMethod<I8Format>;
 #endif
 #if HWY_ARCH_X86
-  if ((a == DType::I8 || a == DType::I16) && (b == DType::I8 || b == DType::I16)) return multiply<I16Format>;
+  if ((a == DType::I8 || a == DType::I16) && (b == DType::I8 || b == DType::I16)) return kMethod<I16Format>;
 #endif
-  return c == DType::F32 ? multiply<F32Format> : multiply<I32Format>;
+  return problem.c.dtype == DType::F32 ? kMethod<F32Format> : kMethod<I32Format>;
 }
 
-void gemm(const Gemm& given, std::byte* workspace) {
+bool is_column_major(const Matrix& c) { return c.column_stride != 1 && c.row_stride == 1; }
+
+size_t panel_bytes(const Gemm& problem) {
+  if (is_column_major(problem.c)) return 0;
+  const Method method = fastest_for(problem);
+  const int64_t deepest = method.block_depth(problem);
+  return problem.depth / deepest * method.block_bytes(problem, deepest) +
+         method.block_bytes(problem, problem.depth % deepest);
+}
+
+void gemm(const Gemm& given, std::byte* workspace, Panels* kept) {
   Gemm problem = given;
-  if (given.c.column_stride != 1 && given.c.row_stride == 1) {
+  if (is_column_major(given.c)) {
     // The transposed product has contiguous rows.
     problem.a = given.b.transposed();
     problem.b = given.a.transposed();
     problem.c = given.c.transposed();
     std::swap(problem.rows, problem.columns);
   }
-  fastest_for(problem.a.dtype, problem.b.dtype, problem.c.dtype)(problem, reinterpret_cast<uint32_t*>(workspace));
+  const Method method = fastest_for(problem);
+  int64_t deepest = method.block_depth(problem);
+  // Few rows wait for memory, and too many rows of `b` that are fetched together would evict one another.
+  if (kept == nullptr && problem.rows < kFewRows && problem.b.column_stride == 1 && ignores_runs(problem)) {
+    deepest = std::min(deepest, kShallowDepth);
+  }
+  for (int64_t row = 0; row < problem.rows; row += kBlockRows) {
+    Gemm part = problem;
+    part.a = problem.a.from(row, 0);
+    part.c = problem.c.from(row, 0);
+    part.rows = std::min(kBlockRows, problem.rows - row);
+    Panels panels = kept != nullptr ? *kept : Panels();
+    bool packs_all = true;
+    for (int64_t start = 0; start < problem.depth; start += deepest) {
+      const int64_t depth = std::min(deepest, problem.depth - start);
+      packs_all &= method.multiply_block(part, start, depth, 0, reinterpret_cast<uint32_t*>(workspace), panels);
+      if (kept != nullptr) panels.data += method.block_bytes(problem, depth);
+    }
+    if (kept != nullptr) kept->is_filled |= packs_all;
+  }
 }
 
-constexpr GemmKernels kKernels = {gemm, (kBlockWords + kPanelWords) * sizeof(uint32_t)};
+constexpr GemmKernels kKernels = {gemm, (kBlockWords + kPanelWords) * sizeof(uint32_t), panel_bytes};
 
 }  // namespace
 }  // namespace tilewright::simd::HWY_NAMESPACE

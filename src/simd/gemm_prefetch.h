@@ -17,6 +17,8 @@ constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + di
 class Prefetcher {
  public:
   Prefetcher() = default;
+  Prefetcher(const void* start, int64_t bytes)
+      : next_(reinterpret_cast<uintptr_t>(start)), lines_left_(bytes / kCacheLine) {}
   Prefetcher(const Matrix& matrix, int64_t row, int64_t column, int64_t rows, int64_t columns) {
     const bool by_rows = matrix.column_stride == 1;
     if (!by_rows && matrix.row_stride != 1) return;

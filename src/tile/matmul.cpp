@@ -172,10 +172,10 @@ bool Product::extend(const Product& next) {
   return true;
 }
 
-void Product::run() const {
+void Product::run(simd::Panels* kept) const {
   if (kernels == nullptr || gemm.depth == 0) return reference::gemm(gemm);
   const Scratch workspace(kernels->workspace_bytes);
-  kernels->gemm(gemm, workspace.data());
+  kernels->gemm(gemm, workspace.data(), kept);
 }
 
 bool is_plain_product(Inputs inputs, const Tile& out) {

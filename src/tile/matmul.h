@@ -19,7 +19,7 @@ struct Product {
 
   /// Takes over the work of `next`, if that goes on along the depth and joining them changes no bit.
   bool extend(const Product& next);
-  void run() const;
+  void run(simd::Panels* kept = nullptr) const;
 };
 
 /// Whether a `matmul` of these tiles, once measured, is one `Product` that is not empty.

@@ -15,6 +15,7 @@ struct Buffer {
   bool global = true;             ///< Other cores may see it.
   bool counted = false;           ///< It came from `BufferRef::allocate`, and not from the caller.
   bool is_whole_storage = false;  ///< As in `ArrayArgument`.
+  bool is_constant = false;       ///< Nothing writes it during the launch.
   std::atomic<int32_t> owners = 0;
   /// Of a counted buffer. A core's UB has all of the chip's, of which its placed buffers take the first `bytes`.
   int64_t reserved_bytes = 0;

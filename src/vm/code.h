@@ -166,6 +166,7 @@ struct Code {
   KernelInfo info;  ///< Only in code that is observable or orders its tasks.
   bool observable = false;
   bool prints = false;
+  bool calls_out = false;  ///< To hand-written C++, which may write any tensor that it is given.
   bool adds_atomically = false;
   bool detaches_tasks = false;
   bool orders_tasks = false;  ///< It submits tasks, of which some wait for other ranks.

@@ -400,7 +400,9 @@ class Compiler {
     code_.prints |= op.kind() == OpKind::Print;
     code_.signals_across_blocks |=
         op.kind() == OpKind::SetCrossFlag && op.choice<CrossScope>("scope") == CrossScope::Kind;
-    add(base, opcode == Opcode::Print && op.info->has(kEngineOnly) ? Opcode::External : *opcode);
+    const bool is_external = opcode == Opcode::Print && op.info->has(kEngineOnly);
+    code_.calls_out |= is_external;
+    add(base, is_external ? Opcode::External : *opcode);
   }
 
   void add_control(const Op& op, Instruction base, Site& site) {

@@ -83,6 +83,7 @@ class Host {
   virtual void print(std::string_view text) = 0;
   /// Held during an atomic add, and during a load that could be polling for one.
   virtual std::mutex& atomics() = 0;
+  virtual PanelCache& panel_cache() = 0;
 
   /// Makes all that the running core has done visible to other threads.
   void publish() {

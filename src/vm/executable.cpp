@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "ranks/rank.h"
 #include "vm/code_worker.h"
 #include "vm/observation.h"
 
@@ -49,6 +50,19 @@ View borrow(const Tile& tile, Buffer& buffer) {
   buffer.begin = view.data;
   buffer.bytes = product(shape_of(view)) == 0 ? 0 : elements * bytes_of(view.dtype);
   return view;
+}
+
+/// Marks the arguments that neither the kernel nor another rank can write, even under another name.
+void mark_constants(const Code& code, std::span<Buffer> buffers, const ranks::Rank* rank) {
+  const auto range_of = [](const Buffer& buffer) {
+    const auto begin = reinterpret_cast<uintptr_t>(buffer.begin);
+    return ByteRange{begin, begin + static_cast<uintptr_t>(buffer.bytes)};
+  };
+  for (Buffer& buffer : buffers) buffer.is_constant = rank == nullptr || !rank->offset_of(buffer.begin, 1);
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (!code.parameters[i].written) continue;
+    for (Buffer& other : buffers) other.is_constant &= !range_of(other).overlaps(range_of(buffers[i]));
+  }
 }
 
 void run_observed(const Code& code, RunOptions options, std::unique_ptr<vm::Core> core) {
@@ -117,6 +131,7 @@ void Executable::run(std::span<const Argument> arguments, const RunOptions& opti
     run_observed(code, options, std::move(core));
     return;
   }
+  if (!code.calls_out) mark_constants(code, buffers, options.rank);
   run_code(std::move(core), options);
 }
 

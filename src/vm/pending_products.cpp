@@ -40,11 +40,13 @@ bool PendingProducts::defer(const Instruction& instruction, Core& core, Host& ho
     define_padding(out, host.poison);
     ranges[2] = span_of(out);
   }
-  add(product_of(*site.tile_op, operands.tiles(), out), ranges, {views[0]->buffer, views[1]->buffer, out.buffer});
+  add(product_of(*site.tile_op, operands.tiles(), out), ranges, {views[0]->buffer, views[1]->buffer, out.buffer},
+      host.panel_cache());
   return true;
 }
 
-void PendingProducts::add(const Product& product, const Ranges& ranges, const std::array<Buffer*, 3>& buffers) {
+void PendingProducts::add(const Product& product, const Ranges& ranges, const std::array<Buffer*, 3>& buffers,
+                          PanelCache& cache) {
   const auto depends_on = [&](const Pending& earlier) {
     const auto meets = [](const Ranges& all, ByteRange sums) {
       return std::ranges::any_of(all, [&](ByteRange range) { return range.overlaps(sums); });
@@ -55,22 +57,22 @@ void PendingProducts::add(const Product& product, const Ranges& ranges, const st
   const auto dependences = std::ranges::count_if(all, depends_on);
   if (dependences == 1) {
     Pending& earlier = *std::ranges::find_if(all, depends_on);
-    const auto is_owned = [](Buffer* buffer, const BufferRef& owner) {
-      return !buffer->counted || buffer == owner.get();
-    };
-    if (earlier.product.gemm.depth < kMaxJoinedDepth && std::ranges::equal(buffers, earlier.owners, is_owned) &&
-        earlier.product.extend(product)) {
+    if (earlier.product.gemm.depth < kMaxJoinedDepth && earlier.buffers == buffers && earlier.product.extend(product)) {
       for (const size_t factor : {0, 1}) earlier.ranges[factor].end = ranges[factor].end;
       return;
     }
   }
   if (dependences > 0 || count_ == pending_.size()) compute_all();
-  pending_[count_++] = {product, ranges, {BufferRef(buffers[0]), BufferRef(buffers[1]), BufferRef(buffers[2])}};
+  pending_[count_++] = {product,
+                        buffers[1]->is_constant ? &cache : nullptr,
+                        ranges,
+                        buffers,
+                        {BufferRef(buffers[0]), BufferRef(buffers[1]), BufferRef(buffers[2])}};
 }
 
 void PendingProducts::compute_all() {
   for (Pending& each : std::span(pending_).first(std::exchange(count_, 0))) {
-    each.product.run();
+    each.cache != nullptr ? each.cache->multiply(each.product) : each.product.run();
     each.owners = {};
   }
 }

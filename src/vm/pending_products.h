@@ -3,7 +3,7 @@
 #include <array>
 #include <cstddef>
 
-#include "tile/matmul.h"
+#include "tile/panel_cache.h"
 #include "vm/view.h"
 
 namespace tilewright::vm {
@@ -33,11 +33,13 @@ class PendingProducts {
 
   struct Pending {
     Product product;
+    PanelCache* cache;  ///< Null if the right factor may change.
     Ranges ranges;
+    std::array<Buffer*, 3> buffers;
     std::array<BufferRef, 3> owners;
   };
 
-  void add(const Product& product, const Ranges& ranges, const std::array<Buffer*, 3>& buffers);
+  void add(const Product& product, const Ranges& ranges, const std::array<Buffer*, 3>& buffers, PanelCache& cache);
   void compute_all();
 
   /// A loop may feed several sums in turn.

@@ -93,6 +93,7 @@ class Scheduler {
   const RunOptions& options_;
   const int threads_;
   std::mutex atomics_;
+  PanelCache panel_cache_;
   std::chrono::steady_clock::time_point next_poll_;
   std::atomic<bool> over_ = false;
   std::atomic<bool> wants_helpers_ = false;

@@ -18,6 +18,7 @@ class Worker : public Host {
   void share(int64_t count, int64_t work_each, const std::function<void(int64_t)>& piece) override;
   void print(std::string_view text) override;
   std::mutex& atomics() override { return scheduler_.atomics_; }
+  PanelCache& panel_cache() override { return scheduler_.panel_cache_; }
 
   /// Hands over a task that has a slot in the window.
   void detach(Job job);

@@ -131,16 +131,18 @@ class Expressions(ABC):
 
     def _on_Name(self, node: ast.Name) -> Any:
         self.stamp(node)
-        held, function = self.frame.load_local(node.id), self.frame.function
-        if held is not UNBOUND:
-            return held
-        value = self.frame.load_outer(node.id, self.dialect.builtins)
-        if function is not None and node.id in self.frame.outer:
+        held = self.frame.load_local(node.id)
+        return self.load_outer(node.id) if held is UNBOUND else held
+
+    def load_outer(self, name: str) -> Any:
+        """The value of a name from outside the function. The kernel is compiled again if that changes."""
+        value, function = self.frame.load_outer(name, self.dialect.builtins), self.frame.function
+        if function is not None and name in self.frame.outer:
             for snapshot in self._snapshots():
                 if function.is_frozen:
-                    snapshot.watch_object(node.id, value)
+                    snapshot.watch_object(name, value)
                 else:
-                    snapshot.watch_variable(function.python, node.id)
+                    snapshot.watch_variable(function.python, name)
         return value
 
     def _on_NamedExpr(self, node: ast.NamedExpr) -> Any:

@@ -127,7 +127,7 @@ TILEWRIGHT_VECTORISED void multiply(const Gemm& whole, Sum* workspace) {
   }
 }
 
-void gemm(const Gemm& problem, std::byte* workspace) {
+void gemm(const Gemm& problem, std::byte* workspace, Panels* /*kept*/) {
   if (is_float(problem.c.dtype)) {
     multiply(problem, reinterpret_cast<float*>(workspace));
   } else {

@@ -133,6 +133,22 @@ def test_a_slice_passed_to_a_launched_kernel_is_a_view():
     assert out[:, 0].tolist() == [1, 1, 0, 0, 3, 3, 9]
 
 
+def test_a_jit_function_may_name_its_callee_as_a_method():
+    @pl.jit
+    def launch(out: pl.Out[pl.Tensor]):
+        pl.spmd_submit(self.fill_own_row, 9, out, core_num=2)  # noqa: F821
+
+    @pl.jit
+    def misspelt(out: pl.Out[pl.Tensor]):
+        pl.spmd_submit(self.CORE, 9, out, core_num=2)  # noqa: F821
+
+    out = np.zeros((3, 8), np.float32)
+    launch(out)
+    assert out[:, 0].tolist() == [9, 9, 0]
+    with pytest.raises(AttributeError, match="`CORE` is not an attribute of `self`"):
+        misspelt(out)
+
+
 @pytest.mark.parametrize("mode", [pl.SplitMode.UP_DOWN, pl.SplitMode.LEFT_RIGHT])
 def test_lanes_shard_and_gather(normal, mode):
     @pl.jit

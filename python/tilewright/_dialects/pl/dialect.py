@@ -15,6 +15,7 @@ from tilewright._dialects.pl import annotations as declared
 from tilewright._dialects.pl import shapes, subscripts, views
 from tilewright._dialects.pl.casts import const
 from tilewright._dialects.pl.context import context, in_core
+from tilewright._dialects.pl.declarations import Declaration
 from tilewright._dialects.pl.early_returns import with_one_return
 from tilewright._dialects.pl.loops import carriable
 from tilewright._dialects.pl.pipes import UntypedPop
@@ -34,9 +35,24 @@ def _over_arguments(pick: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda *items: functools.reduce(pick, items[0] if len(items) == 1 else items)
 
 
+class _Callees:
+    """`self` outside a method. PyPTO makes a `@pl.jit` function a method, in one class with those that it calls."""
+
+    def __getattr__(self, name: str) -> Any:
+        evaluator = current_evaluator()
+        if not isinstance(evaluator.frame.outer.get(name), Declaration):
+            raise AttributeError(name)
+        return evaluator.load_outer(name)
+
+
 class PlDialect(Dialect):
     builtins = MappingProxyType(
-        {"print": print_, "min": _over_arguments(views.smaller), "max": _over_arguments(views.larger)}
+        {
+            "print": print_,
+            "min": _over_arguments(views.smaller),
+            "max": _over_arguments(views.larger),
+            "self": _Callees(),
+        }
     )
 
     def __init__(self, outputs: Collection[str], rules: VendorRules | None = None) -> None:
