@@ -8,7 +8,7 @@ from pathlib import Path
 import tilelang
 import tilelang.language as T
 import torch
-from harness import Row, Work, duration, median_seconds, memory_limit, peak_extra_mib, speed_ratio, threads, time_ratio
+from harness import Row, Work, duration, median_seconds, memory_limit, peak_extra_mib, on_two_threads, speed_ratio, time_ratio
 
 import tilewright
 from tilewright import _settings
@@ -76,7 +76,7 @@ def rows() -> Iterator[Row]:
     torch.testing.assert_close(_result_under_check(by_elements), x * 2 + 1)
     yield time_ratio("Loops over a million scalars", checked(by_elements), "`run`", by_elements, 5)
     for name, work in (("GEMM 1024³", gemm), ("Attention 4x512x128", attention)):
-        yield speed_ratio(f"{name}, two threads", threads(2)(checked(work)), {"one thread": checked(work)}, 1.5)
+        yield speed_ratio(f"{name}, two threads", on_two_threads(checked(work)), {"one thread": checked(work)}, 1.5)
 
     once, tenfold = median_seconds(checked(small), checked(large))
     growth = tenfold / once

@@ -44,6 +44,11 @@ def threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def on_two_threads(work: Work) -> Work:
+    """For Tilewright alone. `threads` itself takes most of a millisecond."""
+    return _settings.override(threads=2)(work)
+
+
 def median_seconds(*works: Work, budget: float = 1.0) -> list[float]:
     """Warm medians. The works take turns in short bursts, so that a change in the machine's load hits them alike."""
     samples: list[list[float]] = [[] for _ in works]

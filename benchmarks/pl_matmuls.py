@@ -5,7 +5,7 @@ from functools import partial
 
 import pypto.language as pl
 import torch
-from harness import Row, Work, fastest, fp32_gemms, memory_limit, speed_ratio, threads, verify
+from harness import Row, Work, fastest, fp32_gemms, memory_limit, on_two_threads, speed_ratio, verify
 
 TITLE = "Matmul in `pypto.language`"
 
@@ -79,5 +79,5 @@ def rows() -> Iterator[Row]:
     yield speed_ratio("Decode matmul 16x8192x8192 bf16", verified(a, b, peaks), peers, 1)
 
     multiply = verified(*torch.randn(2, 1024, 1024), peaks)
-    yield speed_ratio("Matmul 1024³ fp32, two threads", threads(2)(multiply), {"one thread": threads(1)(multiply)}, 1.8)
+    yield speed_ratio("Matmul 1024³ fp32, two threads", on_two_threads(multiply), {"one thread": multiply}, 1.8)
     yield memory_limit("Memory beyond the arguments, the most of the above", max(peaks), 256)

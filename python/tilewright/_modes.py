@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from tilewright import _core, _lowering, _printing, _settings
@@ -22,9 +23,10 @@ class Run(Mode):
     def prepare(self, compiled: Compiled) -> None:
         self._executable(compiled, None)
 
-    def launch(self, launch: Launch) -> None:
+    def launch(self, launch: Launch, confirm: Callable[[], bool] | None = None) -> None:
+        """If `confirm` gives False, the launch has no effect."""
         executable = self._executable(launch.compiled, launch.lowered)
-        executable.run(launch.arguments, self.settings.threads, self.settings.poison, _write, launch.rank)
+        executable.run(launch.arguments, self.settings.threads, self.settings.poison, _write, launch.rank, confirm)
 
     def _executable(self, compiled: Compiled, lowered: _core.Kernel | None) -> _core.Executable:
         def make() -> _core.Executable:

@@ -167,6 +167,7 @@ void bind_check(nb::module_& module) {
       .def("check", run_checked, "arguments"_a, "poison"_a, "print"_a, "rank"_a.none(), "world"_a.none(), "report"_a,
            "contract"_a, "finds_nan"_a, "reach"_a, "unwritten"_a, "has_values"_a)
       .def_prop_ro("is_steered_by_values", [](const Observed& self) { return self.needed.reads_arguments; })
+      .def_ro("can_defer_values", &Observed::can_defer_values)
       .def("is_clean", is_clean, "arguments"_a, "contract"_a, "reach"_a, "unwritten"_a)
       .def("shuffle", run_shuffled, "arguments"_a, "poison"_a, "print"_a, "rank"_a.none(), "seed"_a);
 }

@@ -154,9 +154,16 @@ Argument argument_from(const Executable& executable, size_t index, nb::handle gi
   return convert(literal_bits(*literal), own_dtype(*literal), dtype);
 }
 
-void run(const Executable& executable, nb::handle given, int threads, bool poison, nb::handle print,
-         ranks::Rank* rank) {
-  launch(executable, given, {.threads = threads, .poison = poison, .rank = rank}, print);
+void run(const Executable& executable, nb::handle given, int threads, bool poison, nb::handle print, ranks::Rank* rank,
+         nb::handle confirm) {
+  RunOptions options{.threads = threads, .poison = poison, .rank = rank};
+  if (!confirm.is_none()) {
+    options.confirm = [confirm] {
+      const nb::gil_scoped_acquire gil;
+      return nb::cast<bool>(confirm());
+    };
+  }
+  launch(executable, given, std::move(options), print);
 }
 
 }  // namespace
@@ -205,7 +212,8 @@ void bind_engine(nb::module_& module) {
             new (self) Executable(*kernel.kernel, isa, false, chip);
           },
           "kernel"_a, "isa"_a = "", "chip"_a = "a3")
-      .def("run", run, "arguments"_a, "threads"_a, "poison"_a, "print"_a, "rank"_a.none() = nb::none());
+      .def("run", run, "arguments"_a, "threads"_a, "poison"_a, "print"_a, "rank"_a.none() = nb::none(),
+           "confirm"_a.none() = nb::none());
   module.def("has_fixed_writes", [](const KernelHandle& handle, size_t position) {
     return vm::has_fixed_writes(*handle.kernel, *handle.kernel->body.arguments.at(position));
   });

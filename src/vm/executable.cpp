@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ranks/rank.h"
+#include "vm/backup.h"
 #include "vm/code_worker.h"
 #include "vm/observation.h"
 
@@ -63,6 +64,34 @@ void mark_constants(const Code& code, std::span<Buffer> buffers, const ranks::Ra
     if (!code.parameters[i].written) continue;
     for (Buffer& other : buffers) other.is_constant &= !range_of(other).overlaps(range_of(buffers[i]));
   }
+}
+
+void run_if_confirmed(const Code& code, RunOptions options, std::unique_ptr<vm::Core> core) {
+  // A smaller launch is not worth waking a thread, and a larger one would take too long to back up.
+  constexpr int64_t kLeastBytes = 64 << 10;
+  constexpr int64_t kMostBytes = 16 << 20;
+  std::vector<View> written;
+  int64_t bytes = 0;
+  for (const Parameter& each : code.parameters) {
+    if (!each.written) continue;
+    const View& view = written.emplace_back(core->views[each.where.index]);
+    bytes += product(shape_of(view)) * bytes_of(view.dtype);
+  }
+  const std::function<bool()> confirm = std::exchange(options.confirm, nullptr);
+  if (options.threads == 1 || bytes < kLeastBytes || bytes > kMostBytes) {
+    if (confirm()) run_code(std::move(core), options);
+    return;
+  }
+  const Backup backup(written);
+  bool is_confirmed = false;
+  options.confirm = [&] { return is_confirmed = confirm(); };
+  try {
+    run_code(std::move(core), options);
+  } catch (...) {
+    if (!is_confirmed) backup.restore();
+    throw;
+  }
+  if (!is_confirmed) backup.restore();
 }
 
 void run_observed(const Code& code, RunOptions options, std::unique_ptr<vm::Core> core) {
@@ -132,7 +161,7 @@ void Executable::run(std::span<const Argument> arguments, const RunOptions& opti
     return;
   }
   if (!code.calls_out) mark_constants(code, buffers, options.rank);
-  run_code(std::move(core), options);
+  options.confirm ? run_if_confirmed(code, options, std::move(core)) : run_code(std::move(core), options);
 }
 
 }  // namespace tilewright

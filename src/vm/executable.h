@@ -51,6 +51,9 @@ struct RunOptions {
   ranks::Rank* rank = nullptr;
   /// Needs an observable `Executable`. The launch then runs on the calling thread alone.
   vm::Observer* observer = nullptr;
+  /// Decides, on the calling thread, whether the launch is wanted. If not, or if it throws, the arguments end as they
+  /// were. Other threads may start on the work meanwhile, so the kernel must have no effect but on its arguments.
+  std::function<bool()> confirm;
 };
 
 /// One of `supported_isas()`, or the best if `isa` is empty. Throws `Error` if this machine lacks it.

@@ -47,9 +47,29 @@ Scheduler::Scheduler(Workload& workload, const RunOptions& run_options)
 
 void Scheduler::run(Job job) {
   submit(std::move(job));
+  if (options_.confirm && !start_and_confirm()) return;
   work(true);
   helpers_.reset();
   if (error_) std::rethrow_exception(error_);
+}
+
+/// If the launch is not wanted, the helpers have stopped by the time that this returns, and their errors count for
+/// nothing.
+bool Scheduler::start_and_confirm() {
+  const auto stop_helpers = [&] {
+    fail(nullptr);
+    helpers_.reset();
+  };
+  wants_helpers_ = true;
+  recruit();
+  try {
+    if (options_.confirm()) return true;
+  } catch (...) {
+    stop_helpers();
+    throw;
+  }
+  stop_helpers();
+  return false;
 }
 
 void Scheduler::work(bool on_calling_thread) noexcept {

@@ -70,6 +70,7 @@ class Scheduler {
   void poll_if_due();
   Progress progress();
   void recruit();
+  bool start_and_confirm();
 
   // All of these need the lock.
   void submit(Job job);

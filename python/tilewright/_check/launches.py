@@ -28,16 +28,23 @@ def note_compiled(compiled: Compiled) -> None:
     sessions.cover({"kernel": _identity(compiled.kernel)})
 
 
-def check(launch: Launch, write: Callable[[str], None], run: Callable[[Launch], None]) -> None:
-    """Most launches can be found clean without their values, which `run` then computes at full speed."""
+def check(launch: Launch, write: Callable[[str], None], run: Callable[[Launch, Callable[[], bool]], None]) -> None:
+    """Most launches can be found clean without their values, which `run` computes meanwhile, at full speed."""
     judge_compiled(launch.compiled)
     settings, rank, reach = _settings.current(), launch.rank, _core.Reach()
     stage, contract = observed(launch), launch.compiled.contract
     unwritten = outputs.unwritten_in(launch.arguments) if rank is None else []
+    is_clean = False
+
+    def judge_without_values() -> bool:
+        nonlocal is_clean
+        is_clean = stage.is_clean(launch.arguments, contract, reach, unwritten)
+        return is_clean
+
     try:
-        if rank is None and not settings.nan and stage.is_clean(launch.arguments, contract, reach, unwritten):
-            run(launch)
-        else:
+        if rank is None and not settings.nan and stage.can_defer_values:
+            run(launch, judge_without_values)
+        if not is_clean:
             stage.check(
                 launch.arguments,
                 settings.poison,
