@@ -5,7 +5,7 @@ ARG CANN_CHIP=910b
 FROM python:3.11-slim-bookworm AS build
 # Debian keeps only the current version of a package, so a pin would break the build.
 # hadolint ignore=DL3008
-RUN apt-get update && apt-get install -y --no-install-recommends g++ libhwy-dev \
+RUN apt-get update && apt-get install -y --no-install-recommends g++ libhwy-dev libxbyak-dev \
     && rm -rf /var/lib/apt/lists/*
 COPY . /source
 RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheels /source

@@ -86,7 +86,7 @@ install-for-tests: .venv/test-tools
 	$(INSTALL) '.[test]'
 
 .venv/build-tools:
-	scripts/system-packages g++ libhwy-dev libfmt-dev
+	scripts/system-packages g++ libhwy-dev libxbyak-dev libfmt-dev
 	$(PYTHON) -c 'import ensurepip' || scripts/system-packages python3-venv python3-dev
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q 'pip>=23.1' scikit-build-core nanobind cmake ninja

@@ -8,7 +8,17 @@ from pathlib import Path
 import tilelang
 import tilelang.language as T
 import torch
-from harness import Row, Work, duration, median_seconds, memory_limit, peak_extra_mib, on_two_threads, speed_ratio, time_ratio
+from harness import (
+    Row,
+    Work,
+    duration,
+    median_seconds,
+    memory_limit,
+    peak_extra_mib,
+    on_two_threads,
+    speed_ratio,
+    time_ratio,
+)
 
 import tilewright
 from tilewright import _settings

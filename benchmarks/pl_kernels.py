@@ -10,7 +10,7 @@ from torch.nn import functional
 
 TITLE = "Vector kernels in `pypto.language`"
 ROWS, WIDTH = 4096, 1024
-HALF = WIDTH // 2
+HALF, CHUNK = WIDTH // 2, 128
 EPSILON = 1e-5
 
 
@@ -59,6 +59,22 @@ def rms_norm(x: pl.Tensor, gain: pl.Tensor, y: pl.Out[pl.Tensor]):
             mean_square = pl.mul(pl.row_sum(pl.mul(tile, tile)), 1 / WIDTH)
             normal = pl.row_expand_mul(tile, pl.rsqrt(pl.add(mean_square, EPSILON)))
             y[row : row + 8, :] = pl.col_expand_mul(normal, gain[:, :])
+    return y
+
+
+@pl.jit
+def chunked_rms_norm(x: pl.Tensor, gain: pl.Tensor, y: pl.Out[pl.Tensor]):
+    """As for rows that do not fit the chip: one loop over chunks sums their squares, and a second scales them."""
+    for row in pl.parallel(0, ROWS, 8):
+        with pl.at(level=pl.Level.CORE_GROUP):
+            total = pl.full([1, 8], dtype=pl.FP32, value=0.0)
+            for column in pl.range(0, WIDTH, CHUNK):
+                chunk = x[row : row + 8, column : column + CHUNK]
+                total = pl.add(total, pl.reshape(pl.row_sum(pl.mul(chunk, chunk)), [1, 8]))
+            factor = pl.reshape(pl.rsqrt(pl.add(pl.mul(total, 1 / WIDTH), EPSILON)), [8, 1])
+            for column in pl.range(0, WIDTH, CHUNK):
+                normal = pl.row_expand_mul(x[row : row + 8, column : column + CHUNK], factor)
+                y[row : row + 8, column : column + CHUNK] = pl.col_expand_mul(normal, gain[:, column : column + CHUNK])
     return y
 
 
@@ -138,6 +154,7 @@ def rows() -> Iterator[Row]:
     yield beside(
         "Layer norm in 13 ops", stepwise_layer_norm, [x, gain, bias], "`layer_norm`", torch_layer_norm, 1, peaks
     )
+    yield beside("RMS norm in chunks of 128", chunked_rms_norm, [x, gain], "`rms_norm`", torch_rms_norm, 1, peaks)
     for name, kernel, inputs, _, peer, _ in [("Softmax", softmax, [x], "", lambda x: x.softmax(-1), 0), *kernels]:
         yield beside(f"{name}, beside fused code", kernel, inputs, "`torch.compile`", torch.compile(peer), 0.9, peaks)
     a, b, c = torch.randn(3, WIDTH, WIDTH)

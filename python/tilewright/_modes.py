@@ -21,22 +21,24 @@ class Run(Mode):
     settings: Settings
 
     def prepare(self, compiled: Compiled) -> None:
-        self._executable(compiled, None)
+        self._executable(compiled, None, arguments_are_apart=True)
 
     def launch(self, launch: Launch, confirm: Callable[[], bool] | None = None) -> None:
         """If `confirm` gives False, the launch has no effect."""
-        executable = self._executable(launch.compiled, launch.lowered)
+        executable = self._executable(launch.compiled, launch.lowered, _core.are_apart(launch.arguments))
         executable.run(launch.arguments, self.settings.threads, self.settings.poison, _write, launch.rank, confirm)
 
-    def _executable(self, compiled: Compiled, lowered: _core.Kernel | None) -> _core.Executable:
+    def _executable(
+        self, compiled: Compiled, lowered: _core.Kernel | None, arguments_are_apart: bool
+    ) -> _core.Executable:
         def make() -> _core.Executable:
             stage = lowered
             if stage is None:
                 stage = compiled.kernel.clone()
-                stage.optimize()
+                stage.optimize(arguments_are_apart)
             return _core.Executable(stage, self.settings.isa, compiled.chip)
 
-        return compiled.cached(("executable", self.settings.isa, lowered), make)
+        return compiled.cached(("executable", self.settings.isa, lowered, arguments_are_apart), make)
 
 
 class Check(Mode):

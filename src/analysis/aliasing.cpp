@@ -68,7 +68,8 @@ bool may_alias(const Value* first, const Value* second) {
   first = root_of(first);
   second = root_of(second);
   if (first == second || made_by(first, OpKind::Get) || made_by(second, OpKind::Get)) return true;
-  return (first->producer == nullptr && second->producer == nullptr) || reach_of(first).overlaps(reach_of(second));
+  const auto may_be_shared = [](const Value* root) { return root->producer == nullptr && !root->is_unaliased; };
+  return (may_be_shared(first) && may_be_shared(second)) || reach_of(first).overlaps(reach_of(second));
 }
 
 std::vector<bool> written_parameters(const Kernel& kernel) {

@@ -30,7 +30,8 @@ struct Reach {
 
 Reach reach_of(const Value* view);
 
-/// Whether the buffers of two views can share memory. Parameters can, and a variable can refer to anything.
+/// Whether the buffers of two views can share memory. Parameters can unless they are marked, and a variable can
+/// refer to anything.
 bool may_alias(const Value* first, const Value* second);
 
 /// For each parameter, whether any op may write its memory through it.

@@ -140,6 +140,19 @@ Array whole_storage(const Array& array, int64_t bytes_before, int64_t bytes) {
   return whole;
 }
 
+/// Whether no two of the arrays among a launch's arguments lie within each other's span.
+bool are_apart(nb::handle arguments) {
+  std::vector<vm::ByteRange> spans;
+  for (const nb::handle each : arguments) {
+    if (!nb::isinstance<Array>(each)) continue;
+    vm::View view{nb::cast<const Array&>(each).argument.tile};
+    view.valid = view.shape;
+    if (const vm::ByteRange span = vm::span_of(view); !span.empty()) spans.push_back(span);
+  }
+  std::ranges::sort(spans, {}, &vm::ByteRange::begin);
+  return std::ranges::adjacent_find(spans, &vm::ByteRange::overlaps) == spans.end();
+}
+
 Argument argument_from(const Executable& executable, size_t index, nb::handle given) {
   if (nb::isinstance<Array>(given)) return nb::cast<const Array&>(given).argument;
   if (index >= executable.parameter_count()) return Scalar{};
@@ -214,6 +227,7 @@ void bind_engine(nb::module_& module) {
           "kernel"_a, "isa"_a = "", "chip"_a = "a3")
       .def("run", run, "arguments"_a, "threads"_a, "poison"_a, "print"_a, "rank"_a.none() = nb::none(),
            "confirm"_a.none() = nb::none());
+  module.def("are_apart", are_apart, "arguments"_a);
   module.def("has_fixed_writes", [](const KernelHandle& handle, size_t position) {
     return vm::has_fixed_writes(*handle.kernel, *handle.kernel->body.arguments.at(position));
   });

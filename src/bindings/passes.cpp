@@ -54,7 +54,9 @@ void bind_passes(nb::class_<KernelHandle>& kernel) {
         return notes;
       },
       "only_lacks"_a = false);
-  kernel.def("optimize", [](const KernelHandle& self) { optimize(*self.kernel); });
+  kernel.def(
+      "optimize", [](const KernelHandle& self, bool are_apart) { optimize(*self.kernel, are_apart); },
+      "arguments_are_apart"_a = false);
 }
 
 }  // namespace tilewright::bindings

@@ -237,6 +237,13 @@ Op& Builder::insert(Op op, const std::optional<Type>& result) {
   return added;
 }
 
+void Builder::find_whole_views() {
+  wholly_valid_.insert(kernel_.body.arguments.begin(), kernel_.body.arguments.end());
+  walk(kernel_.body, [&](const Op& op) {
+    if (op.result != nullptr && !op.result->type.is_scalar() && is_wholly_valid(op)) wholly_valid_.insert(op.result);
+  });
+}
+
 bool Builder::is_wholly_valid(const Op& op) const {
   if (op.kind() == OpKind::Pad || op.kind() == OpKind::Restride) return true;
   const auto is_whole = [&](const Value* operand) {

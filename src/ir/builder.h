@@ -54,6 +54,9 @@ class Builder {
   Point mark();
   void drop_marks();
 
+  /// Learns which views have no padding from a kernel that it did not build, so that it can fold their valid extents.
+  void find_whole_views();
+
   Point point;
   Location location;
 

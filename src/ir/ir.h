@@ -29,6 +29,7 @@ struct Value {
   Region* region = nullptr;        ///< Where it is defined. Null for constants, which are visible everywhere.
   std::optional<Scalar> constant;  ///< Set for constants only.
   uint32_t id = 0;                 ///< Its position in `Kernel::values`, for side tables.
+  bool is_unaliased = false;       ///< For a parameter: no other argument shares its memory. It is never stored.
 };
 
 /// A straight run of ops. A value is visible after its definition, in its region and those nested in it.

@@ -86,18 +86,36 @@ BlockKernel select_kernel(int64_t element_bytes) {
   return element_bytes == 4 ? select<int32_t> : nullptr;
 }
 
-template <Function F>
-struct PlainExtreme {
-  HWY_INLINE Floats operator()(Floats x, Floats y) const { return F == Min ? hn::Min(x, y) : hn::Max(x, y); }
-};
+/// The processor's own minimum or maximum of at least one vector, or 0 if the row may hold a NaN. Its sum shows that.
+template <bool kLeast>
+HWY_INLINE float plain_extreme(const std::byte* row, int64_t count) {
+  constexpr int kVectors = 4;
+  const auto pick = [](Floats x, Floats y) HWY_ATTR { return kLeast ? hn::Min(x, y) : hn::Max(x, y); };
+  // Elements may be taken twice, so the last vector serves for a ragged end.
+  const Floats last = load_lanes<float>(row + (count - kLanes) * 4, Whole());
+  std::array<Floats, kVectors> extremes = {last, last, last, last};
+  std::array<Floats, kVectors> sums = extremes;
+  const auto take = [&](int i) HWY_ATTR {
+    const Floats x = load_lanes<float>(row + i * kVectorBytes, Whole());
+    extremes[i] = pick(extremes[i], x);
+    sums[i] = hn::Add(sums[i], x);
+  };
+  for (; count >= kVectors * kLanes; count -= kVectors * kLanes, row += kVectors * kVectorBytes) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kVectors; ++i) take(i);
+  }
+  for (; count > kLanes; count -= kLanes, row += kVectorBytes) take(0);
+  if (!hn::AllFalse(kFloats, hn::IsNaN(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))))) return 0;
+  const Floats extreme = pick(pick(extremes[0], extremes[1]), pick(extremes[2], extremes[3]));
+  return hn::GetLane(kLeast ? hn::MinOfLanes(kFloats, extreme) : hn::MaxOfLanes(kFloats, extreme));
+}
 
 template <Function F, typename T>
 HWY_INLINE T reduce_row(const std::byte* row, int64_t count) {
   if constexpr (std::is_same_v<T, float> && F != Add) {
-    // The processor's answer stands unless it is a zero or the row holds a NaN, which a sum is quick to rule out.
-    constexpr Function kPlain = F == Min || F == MinNum ? Min : Max;
-    const float plain = fold_row<kPlain, float, PlainExtreme<kPlain>>(row, count);
-    if (plain != 0 && !std::isnan(fold_row<Add, float>(row, count))) return plain;
+    // Processors differ on the sign of a zero.
+    const float plain = count >= kLanes ? plain_extreme < F == Min || F == MinNum > (row, count) : 0;
+    if (plain != 0) return plain;
   }
   return fold_row<F, T>(row, count);
 }

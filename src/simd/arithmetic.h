@@ -126,10 +126,10 @@ constexpr T neutral() {
   return T{0};
 }
 
-template <Function F, typename T, typename Combine = Compute<F>>
+template <Function F, typename T>
 HWY_INLINE T fold_row(const std::byte* row, int64_t count) {
   constexpr int kVectors = kReduceLanes / kLanes;
-  const Combine combine;
+  const Compute<F> combine;
   const auto nothing = splat(neutral<F, T>());
   const hn::ScalableTag<T> tag;
   std::array<hn::Vec<decltype(tag)>, kVectors> partial;

@@ -16,7 +16,9 @@ constexpr int64_t kMinFetchedBytes = 2 << 20;
 /// The length of the stage's rows within a strip, or 0 if it cannot join a fused loop.
 int64_t StripPlan::fused_columns(size_t stage) const {
   const Stage& work = stages_[stage];
-  if (!work.fusible || (stages_.size() == 1 && end_streams_ == nullptr)) return 0;
+  if (!work.fusible) return 0;
+  // The interpreter is slower than a lone op's own kernel, unless it streams.
+  if (stages_.size() == 1 && work.fusible->min_columns > 1 && end_streams_ == nullptr) return 0;
   const Tile& box = work.fusible->sums() ? places_[work.places[0]].view : work.out;
   for (int axis = split_ + 1; axis < box.rank - 1; ++axis) {
     if (box.valid[axis] != 1) return 0;

@@ -1,11 +1,14 @@
 """Following a loop over scalars as a whole, and computing values after the check, change no verdict and no value."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import tilelang
 import tilelang.language as T
 
 import tilewright
+from tilewright import _settings
 
 
 def by_elements(count, mistake):
@@ -80,3 +83,31 @@ def test_a_checked_launch_updates_its_argument_once(by_scalar, is_ordered):
         tilelang.compile(increment)(x)
     assert x.tolist() == [1] * 32 + [0] * 31 + [by_scalar]
     assert ("missing-sync" in [each.kind for each in findings]) != is_ordered
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("mistake", [None, "missing-sync", "out-of-bounds"])
+def test_values_that_are_computed_during_the_check_are_undone_if_it_finds_anything(threads, mistake):
+    blocks, size = 256, 1024
+
+    @T.prim_func
+    def increment(X: T.Tensor((blocks * size,), "float32")):
+        with T.Kernel(blocks, is_npu=True) as (block, lane), T.Scope("V"):
+            tile = T.alloc_ub((size,), "float32")
+            if lane == 0:
+                T.copy(X[block * size], tile)
+                if mistake != "missing-sync":
+                    T.barrier_all()
+                T.tile.add(tile, tile, 1.0)
+                T.barrier_all()
+                T.copy(tile, X[block * size])
+                if mistake == "out-of-bounds":
+                    T.barrier_all()
+                    tile[block * 8] = 0.0
+
+    x = np.zeros(blocks * size, np.float32)
+    with _settings.override(threads=threads), tilewright.check() as findings, suppress(tilewright.KernelError):
+        tilelang.compile(increment)(x)
+    assert {each.kind for each in findings} - {"coverage"} == {mistake} - {None}
+    finished = size // 8 + 1 if mistake == "out-of-bounds" else blocks
+    np.testing.assert_array_equal(x, np.arange(len(x)) < finished * size)

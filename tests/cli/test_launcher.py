@@ -46,6 +46,23 @@ def test_a_script_behaves_as_under_python(call, arguments, script, status):
     assert ours.returncode == status
 
 
+def test_what_a_script_with_torch_leaves_open_is_finalised(call):
+    script = """
+        import gc, sys
+        log = open(sys.stdout.fileno(), "w", closefd=False)
+        def note(): log.write(f"collecting: {gc.isenabled()}")
+        import torch
+        note()
+    """
+    assert outcome(call(*RUN, "script.py", script=script)) == (0, "collecting: True", "")
+
+
+def test_the_users_malloc_tunables_win(call):
+    script = "import os; print(os.environ['GLIBC_TUNABLES'])"
+    result = call("env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=0", *RUN, "script.py", script=script)
+    assert re.fullmatch(r"glibc.malloc.hugetlb=1:.*:glibc.malloc.hugetlb=0\n", result.stdout)
+
+
 def test_options_and_dropins_reach_child_processes(call):
     script = f"""
         import multiprocessing, os, subprocess, sys

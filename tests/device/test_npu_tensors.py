@@ -61,6 +61,46 @@ def test_moving_copies_and_views_share():
     assert repr(device) == "tensor([0., 1., 1., 0.], device='npu:0')"
 
 
+@pytest.mark.parametrize(
+    "cut",
+    [
+        lambda x: x.view(-1, 2),
+        lambda x: x[0, 1].view(()),
+        lambda x: x[1:, 1:].as_strided((2,), (3,)),
+        lambda x: x.as_strided((2, 1), (1, 7), 5),
+        lambda x: x[:, :2].reshape(3, 2, 1),
+        lambda x: x.t().view(12),
+        lambda x: x.view(5),
+        lambda x: x.as_strided((13,), (1,)),
+        lambda x: x.as_strided((2,), (-1,), 3),
+    ],
+)
+def test_a_view_or_its_refusal_is_that_of_the_cpu(cut):
+    def outcome(device):
+        whole = torch.arange(12.0).reshape(3, 4).to(device)
+        try:
+            view = cut(whole)
+        except RuntimeError as error:
+            return str(error)
+        assert view.device == whole.device
+        view.neg_()
+        return view.shape, view.stride(), view.storage_offset(), whole.tolist()
+
+    assert outcome("npu") == outcome("cpu")
+
+
+def test_views_do_not_keep_memory_after_they_have_gone():
+    before = torch.npu.memory_allocated()
+    x = torch.zeros(4, 256, device="npu")
+    view = x.view(-1)[3:]
+    with pytest.raises(RuntimeError):
+        x.view(5)
+    del x
+    assert torch.npu.memory_allocated() == before + 4096
+    del view
+    assert torch.npu.memory_allocated() == before
+
+
 def test_an_input_that_the_output_overlaps_is_read_first():
     x = torch.arange(1000, device="npu")
     x[1:] = x[:-1]

@@ -11,7 +11,7 @@ DTYPES = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 NAMES = {np.dtype(host): name for name, host in DTYPES.items()}
 UNARY = ["neg", "abs", "relu", "recip", "sqrt", "rsqrt", "exp", "tanh", "copy"]
 BINARY = ["add", "sub", "mul", "div", "min", "max"]
-SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e-41, 3e38, 65519.0, 2.0**-70]
+SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e-41, 3e38, 65519.0, 2.0**-70, 88.5, -87.5]
 
 
 def launch(build, inputs, outputs, isa):
@@ -42,7 +42,10 @@ def assert_same_bits(actual, expected):
 
 
 def random_inputs(random):
-    rows, columns = int(random.choice([2, 5, 8, 33])), int(random.choice([16, 128, 200, 256, 1024, 1105, 2500]))
+    rows, columns = (
+        int(random.choice([2, 5, 8, 33])),
+        int(random.choice([1, 7, 24, 64, 128, 200, 256, 1024, 1105, 2500])),
+    )
     inputs = []
     for dtype in DTYPES.values():
         for shape in ((rows, columns), (rows, columns), (1, columns), (rows, 1)):
