@@ -244,3 +244,20 @@ def test_what_triton_refuses_is_refused_at_its_line(function, message):
         triton.jit(function)[(1,)](normal(1))
     assert __file__ in str(caught.value)
     assert caught.value.hint
+
+
+def test_equal_offsets_from_both_arms_of_a_branch_belong_to_neither():
+    @triton.jit
+    def kernel(out, n):
+        lanes = tl.arange(0, 4)
+        for i in range(n):
+            start = i * 4
+            if i % 2 == 0:  # noqa: SIM108
+                offsets = lanes + start
+            else:
+                offsets = start + lanes
+            tl.store(out + offsets, offsets * offsets)
+
+    out = np.zeros(16, np.int32)
+    kernel[(1,)](out, 4)
+    assert_array_equal(out, np.arange(16) ** 2)

@@ -133,8 +133,9 @@ class _Variables:
         current().on_chip.end_operation()
 
     def get(self) -> Any:
-        if not self._variables:
-            return self._like
+        return self.rebuild() if self._variables else self._like
+
+    def rebuild(self) -> Any:
         parts = _parts(self._like, self._like)
         held = [emit("get", self._variables[name]) if name in self._variables else part for name, part in parts]
         return counted(_rebuilt(self._like, iter(held)))
@@ -168,7 +169,8 @@ def merged(subject: str, arrivals: Sequence[tuple[Point, Any]]) -> Any:
     for point, value in arrivals:
         with at(point):
             variables.set(value)
-    return variables.get()
+    # Equal parts are defined before the branch, but the lanes of `like` may be computed in one arm alone.
+    return variables.get() if all(each is like for each in values) else variables.rebuild()
 
 
 def choose(condition: Value, *arms: Callable[[], Any]) -> Any:
