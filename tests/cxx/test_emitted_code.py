@@ -70,7 +70,9 @@ def compared(monkeypatch, tmp_path):
     """Repeats each launch through its launcher, under the checker. Gives the kernels for which it has."""
     entries, run = {}, _modes.Run.launch
 
-    def twice(self, launch):
+    def twice(self, launch, confirm=None):
+        if confirm is not None:
+            return run(self, launch, confirm)
         compiled = launch.compiled
         values = [each.npu() if torch.is_tensor(each) else each for each in map(copy_of, launch.arguments)]
         run(self, launch)
@@ -141,7 +143,11 @@ def test_random_kernels_with_ragged_tiles(compared, dialect, count):
         try:
             kernel = load(dialect, source.text)
             for scalars in SCALARS:
-                kernel(scalars, PERMUTATION, *TENSORS.copy())
+                with tilewright.check() as findings:
+                    kernel(scalars, PERMUTATION, *TENSORS.copy())
+                # The C++ of a kernel that reads past a tensor does so too.
+                if all(each.kind != "out-of-bounds" for each in findings):
+                    kernel(scalars, PERMUTATION, *TENSORS.copy())
         except KernelError as error:
             # Only a kernel that cannot be staged or emitted may stop, and not its C++.
             assert not (error.file or "").endswith(".cpp"), source.text

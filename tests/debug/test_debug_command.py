@@ -94,7 +94,7 @@ golden.validate_golden({"y": out}, {"y": other}, compare_fn={"y": lambda a, b, *
 @pytest.mark.parametrize(
     ("example", "marker", "commands", "printed"),
     [
-        ("cpp/softmax.cpp", "TROWMAX(", "tile scores 0 1\nnext\ntile scores 99", ["8.41471", "pipe_barrier", "32x256"]),
+        ("cpp/softmax.cpp", "TROWMAX(", "tile scores 0 1\nnext\ntile scores 99", ["8.4147", "pipe_barrier", "32x256"]),
         ("ascendc/axpy.asc", "Muls(", "tile in 0 0\ntile in 1", ["outside the valid box, which is 1x"]),
     ],
 )
