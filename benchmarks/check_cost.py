@@ -14,8 +14,8 @@ from harness import (
     duration,
     median_seconds,
     memory_limit,
-    peak_extra_mib,
     on_two_threads,
+    peak_extra_mib,
     speed_ratio,
     time_ratio,
 )

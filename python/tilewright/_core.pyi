@@ -133,7 +133,7 @@ class Kernel:
     def emit_launcher(self, chip: str) -> str:
         """The host C++ that launches the functions of `emit_cpp`."""
 
-    def optimize(self) -> None:
+    def optimize(self, arguments_are_apart: bool = False) -> None:
         """Runs the passes that make the kernel quick to execute, in place."""
 
 class Builder:
@@ -183,6 +183,9 @@ class Array:
         """All of the allocation that holds the array, with one axis. The caller vouches for its extent,
         and any access past it fails.
         """
+
+def are_apart(arguments: Sequence[object]) -> bool:
+    """Whether the arrays among a launch's arguments are sure to share no memory."""
 
 def has_fixed_writes(kernel: Kernel, position: int) -> bool:
     """Whether the kernel never reads that parameter, and its scalars and shapes alone decide where it writes it."""
@@ -334,6 +337,7 @@ class Executable:
         poison: bool,
         print: Callable[[str], object],
         rank: Rank | None = None,
+        confirm: Callable[[], bool] | None = None,
     ) -> None: ...
 
 class Chip:
@@ -418,6 +422,10 @@ class Observed:
         has_values: bool,
     ) -> None:
         """Runs it under a `_runtime.Contract`, then gives `report` each finding's severity and `KernelError`."""
+
+    @property
+    def can_defer_values(self) -> bool:
+        """Whether `is_clean` can ever be true."""
 
     def is_clean(
         self,
@@ -526,6 +534,9 @@ def device_usage(device: int, /) -> tuple[tuple[int, int, int, int], tuple[int, 
     """In bytes and then in blocks: what its tensors hold, held at most, have taken and have given back."""
 
 def reset_device_peak(device: int, /) -> None: ...
+def register_views(path: str) -> list[str]:
+    """Gives torch's commonest view operators npu kernels, and names them. `path` is of a library that links torch."""
+
 def lend_to_host(capsule: object) -> object:
     """Labels a DLPack tensor as the CPU's."""
 

@@ -8,7 +8,7 @@
 #include "simd/half_floats.h"
 #include "simd/isa.h"
 #include "simd/transcendental.h"
-#include "simd/x86/loop_compiler.h"
+#include "simd/x86/loop_cache.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simd::HWY_NAMESPACE {

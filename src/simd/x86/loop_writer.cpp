@@ -1,19 +1,15 @@
-#include "simd/x86/loop_compiler.h"
+#include "simd/x86/loop_writer.h"
 
-#include <pthread.h>
 #include <xbyak/xbyak.h>
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <limits>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <numbers>
 #include <ranges>
 #include <utility>
-#include <vector>
 
 #include "reference/kernel.h"
 #include "simd/constants.h"
@@ -29,7 +25,8 @@ using Xbyak::Xmm;
 /// With AVX-512, the partial sums of a loop's only `Sum` stay in the last registers.
 constexpr int kFirstPartial = 28;
 constexpr int kLineBytes = 64;
-constexpr int kPartialBytes = kReduceLanes * sizeof(float);
+constexpr int kPartialLanes = kReduceLanes;
+constexpr int kPartialBytes = kPartialLanes * 4;
 /// Up to this magnitude, `exp` gives a normal number.
 constexpr float kNormalExpArgument = 86.0F;
 constexpr uint8_t kLessOrEqual = 2;
@@ -40,7 +37,7 @@ constexpr uint8_t kNearestEven = 0;
 class LoopWriter : public Xbyak::CodeGenerator {
  public:
   LoopWriter(std::span<const Step> steps, int vector_bytes)
-      : CodeGenerator(kLineBytes * kLineBytes, Xbyak::AutoGrow),
+      : CodeGenerator(Xbyak::DEFAULT_MAX_CODE_SIZE, Xbyak::AutoGrow),
         steps_(steps),
         widest_(vector_bytes / 4),
         sums_(static_cast<int>(std::ranges::count(steps, Action::Sum, &Step::action))) {
@@ -98,21 +95,21 @@ class LoopWriter : public Xbyak::CodeGenerator {
   void write_row() {
     mov(column_, start_);
     lanes_ = widest_;
-    const int vectors = kReduceLanes / widest_;
+    const int vectors = kPartialLanes / widest_;
     holds_partials_ = widest_ == 16 && sums_ == 1;
     if (sums_ > 0) vxorps(xmm0, xmm0, xmm0);
     for (int i = 0; i < sums_ * vectors; ++i) {
       holds_partials_ ? vmovaps(reg(kFirstPartial + i), reg(0)) : vmovaps(partial_vector(i), reg(0));
     }
-    for (int count = widest_ / 2; count >= 4; count /= 2) write_loop(count, widest_);
+    for (int count = widest_ / 2; count >= 4; count /= 2) write_along(count, widest_);
 
     Label done;
     cmp(column_, end_);
     je(done, T_NEAR);
     const int held = std::exchange(holds_partials_, false) ? sums_ * vectors : 0;
     for (int i = 0; i < held; ++i) vmovaps(partial_vector(i), reg(kFirstPartial + i));
-    for (int lanes = widest_; lanes >= 8; lanes /= 2) write_loop(1, lanes);
-    write_loop(1, 1);
+    for (int lanes = widest_; lanes >= 8; lanes /= 2) write_along(1, lanes);
+    write_along(1, 1);
     lanes_ = widest_;
     for (int i = 0; i < held; ++i) vmovaps(reg(kFirstPartial + i), partial_vector(i));
     L(done);
@@ -123,7 +120,7 @@ class LoopWriter : public Xbyak::CodeGenerator {
   }
 
   /// Goes along the row for as long as that many vectors fit.
-  void write_loop(int count, int lanes) {
+  void write_along(int count, int lanes) {
     count_ = count;
     lanes_ = lanes;
     Label again;
@@ -471,7 +468,7 @@ class LoopWriter : public Xbyak::CodeGenerator {
   void write_sum(int sum) {
     if (holds_partials_) {
       return each([&](const Xmm& x, int i) {
-        const Xmm partial = reg(kFirstPartial + i % (kReduceLanes / lanes_));
+        const Xmm partial = reg(kFirstPartial + i % (kPartialLanes / lanes_));
         vaddps(partial, partial, x);
       });
     }
@@ -486,7 +483,7 @@ class LoopWriter : public Xbyak::CodeGenerator {
   }
 
   void write_total(int first, bool is_held, const RegExp& slot) {
-    const int vectors = kReduceLanes / widest_;
+    const int vectors = kPartialLanes / widest_;
     for (int i = 0; i < vectors; ++i) {
       is_held ? vmovaps(reg(i), reg(kFirstPartial + first + i)) : vmovaps(reg(i), partial_vector(first + i));
     }
@@ -534,48 +531,16 @@ class LoopWriter : public Xbyak::CodeGenerator {
   int sum_ = 0;
 };
 
-class CodeCache {
- public:
-  /// Never destroyed, since its code may be running. After a fork its lock may be held for good.
-  static CodeCache& instance() {
-    static std::atomic<CodeCache*> current = [] {
-      pthread_atfork(nullptr, nullptr, [] { current = new CodeCache; });
-      return new CodeCache;
-    }();
-    return *current;
-  }
-
-  FusedKernel find_or_write(std::span<const Step> steps, int vector_bytes) {
-    std::vector<int64_t> key = {vector_bytes};
-    key.reserve(steps.size() + 1);
-    for (const Step& step : steps) key.push_back(step.operand.step_bytes * 256 + static_cast<int>(step.action));
-    const std::scoped_lock lock(mutex_);
-    auto found = loops_.find(key);
-    if (found == loops_.end()) {
-      if (is_refused_ || loops_.size() == kMaxLoops) return nullptr;
-      try {
-        found = loops_.emplace(key, std::make_unique<LoopWriter>(steps, vector_bytes)).first;
-      } catch (const Xbyak::Error& error) {
-        if (error != Xbyak::ERR_CANT_PROTECT && error != Xbyak::ERR_CANT_ALLOC) throw;
-        is_refused_ = true;
-        return nullptr;
-      }
-    }
-    return found->second->getCode<FusedKernel>();
-  }
-
- private:
-  static constexpr size_t kMaxLoops = 4096;
-
-  std::mutex mutex_;
-  std::map<std::vector<int64_t>, std::unique_ptr<LoopWriter>> loops_;
-  bool is_refused_ = false;
-};
-
 }  // namespace
 
-FusedKernel compile_for_x86(std::span<const Step> steps, int vector_bytes) {
-  return CodeCache::instance().find_or_write(steps, vector_bytes);
+std::shared_ptr<const void> write_loop(std::span<const Step> steps, int vector_bytes) {
+  try {
+    const auto writer = std::make_shared<LoopWriter>(steps, vector_bytes);
+    return {writer, writer->getCode()};
+  } catch (const Xbyak::Error& error) {
+    if (error != Xbyak::ERR_CANT_PROTECT && error != Xbyak::ERR_CANT_ALLOC) throw;
+    return nullptr;
+  }
 }
 
 }  // namespace tilewright::simd
