@@ -44,7 +44,11 @@ class BufferRef {
 
   void reset() {
     Buffer* buffer = std::exchange(buffer_, nullptr);
-    if (buffer != nullptr && buffer->owners.fetch_sub(1, std::memory_order_acq_rel) == 1) recycle(buffer);
+    if (buffer == nullptr) return;
+    // A sole owner needs no locked instruction, which would wait for all earlier stores.
+    auto& owners = buffer->owners;
+    if (owners.load(std::memory_order_acquire) == 1 || owners.fetch_sub(1, std::memory_order_acq_rel) == 1)
+      recycle(buffer);
   }
   [[nodiscard]] Buffer* get() const { return buffer_; }
 

@@ -10,6 +10,7 @@ namespace {
 
 // A smaller buffer is likely to be in cache already.
 constexpr int64_t kMinFetchedBytes = 2 << 20;
+constexpr int64_t kMostFetchedBytes = 16 << 10;
 
 }  // namespace
 
@@ -17,8 +18,9 @@ constexpr int64_t kMinFetchedBytes = 2 << 20;
 int64_t StripPlan::fused_columns(size_t stage) const {
   const Stage& work = stages_[stage];
   if (!work.fusible) return 0;
-  // The interpreter is slower than a lone op's own kernel, unless it streams.
-  if (stages_.size() == 1 && work.fusible->min_columns > 1 && end_streams_ == nullptr) return 0;
+  // A lone op gains only by streaming, or if machine code spares it the trips that widen and narrow its floats.
+  const bool spares_trips = work.fusible->min_columns == 1 && work.out.dtype != DType::F32;
+  if (stages_.size() == 1 && !spares_trips && end_streams_ == nullptr) return 0;
   const Tile& box = work.fusible->sums() ? places_[work.places[0]].view : work.out;
   for (int axis = split_ + 1; axis < box.rank - 1; ++axis) {
     if (box.valid[axis] != 1) return 0;
@@ -121,15 +123,26 @@ void StripPlan::plan_slots() {
 // asks for its share of the next strip. After the last strip, that is probably the next task's first.
 void StripPlan::plan_fetches() {
   if (strip_bytes_ > 4 * kStripBytes) return;
+  std::vector<simd::Address> fetched;
+  int64_t row_bytes = 0;
   for (size_t index = 0; index < places_.size(); ++index) {
     const Place& place = places_[index];
     if (place.view.buffer == nullptr || place.view.buffer->bytes < kMinFetchedBytes || place.row_step_bytes == 0 ||
         place.streams) {
       continue;
     }
-    auto [ahead, dtype] = operand_of(index, valid_of(place.view).back());
-    if (valid_of(place.view).back() == 1 || ahead.step_bytes != bytes_of(dtype)) continue;
-    ahead.offset_bytes = rows_per_strip_ * place.row_step_bytes;
+    const int64_t columns = valid_of(place.view).back();
+    const auto [address, dtype] = operand_of(index, columns);
+    if (columns == 1 || address.step_bytes != bytes_of(dtype)) continue;
+    fetched.push_back(address);
+    row_bytes += (splits_rows() ? 1 : columns) * address.step_bytes;
+  }
+  for (simd::Address ahead : fetched) {
+    const Place& place = places_[ahead.base];
+    // A single pass uses each row as it comes, so it fetches no more than L1 holds.
+    const int64_t rows_ahead =
+        passes_.size() == 1 ? std::clamp<int64_t>(kMostFetchedBytes / row_bytes, 1, rows_per_strip_) : rows_per_strip_;
+    ahead.offset_bytes = rows_ahead * place.row_step_bytes;
     const auto share_of = [&](const Pass& pass) -> int64_t {
       return pass.loop && (splits_rows() || pass.columns == valid_of(place.view).back())
                  ? 2 + static_cast<int64_t>(pass.end - pass.first)
