@@ -43,7 +43,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     target_sources(tilewright PRIVATE ${x86_sources})
     target_include_directories(tilewright SYSTEM PRIVATE "${XBYAK_INCLUDE_DIR}")
   else()
-    message(WARNING "Xbyak is not installed, so fused loops are interpreted, which takes up to twice as long. "
+    message(WARNING "Xbyak is not installed, so fused loops are interpreted, which is slower. "
       "For full speed, install Xbyak (libxbyak-dev on Debian) and build again.")
   endif()
   add_isa(Avx512 HWY_BASELINE_TARGETS=HWY_AVX3 ${compiles_loops})

@@ -119,9 +119,10 @@ std::vector<bool> find_written_views(const Kernel& kernel) {
   return written;
 }
 
-/// The parameters whose elements no op reads.
+/// The parameters whose elements no op reads, under any name.
 std::set<const Value*> find_pure_outputs(const Kernel& kernel) {
   std::set<const Value*> outputs(kernel.body.arguments.begin(), kernel.body.arguments.end());
+  std::erase_if(outputs, [](const Value* parameter) { return !parameter->is_unaliased; });
   walk(kernel.body, [&](const Op& op) {
     if (op.info->has(kAliases) || op.info->has(kMeasures)) return;
     for (const Value* operand : op.operands) outputs.erase(root_of(operand));

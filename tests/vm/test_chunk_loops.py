@@ -86,6 +86,14 @@ def test_a_loop_is_widened_only_where_its_tensors_are_apart():
     assert has_loop(kernel_of(scale), arguments_are_apart=False)
 
 
+def test_a_loop_over_rows_that_overlap_keeps_its_order():
+    def body(tensors, factor, counter):
+        windows = emit("restride", tensors[2], 0, [ROWS, COLUMNS], [CHUNK, 1], dtype="f32")
+        scale([*tensors[:2], windows], factor, counter)
+
+    assert has_loop(kernel_of(body), arguments_are_apart=True)
+
+
 def test_a_last_chunk_past_the_edge_is_still_refused():
     program = _runtime.Program(kernel_of(lambda *given: scale(*given, shift=3 * CHUNK)))
     arrays = [_runtime.as_array(each, "p") for each in np.zeros((3, ROWS, COLUMNS), np.float32)]

@@ -20,6 +20,19 @@ namespace {
 constexpr size_t kMaxChunkLoopOps = 256;
 constexpr int64_t kMaxWidenedElements = 1 << 20;
 
+/// Whether each row of the view is a row of its own in memory, all of which is there.
+bool has_true_rows(const Value* view) {
+  for (; view != root_of(view); view = view->producer->operands[0]) {
+    const Op& cut = *view->producer;
+    const bool keeps_rows = cut.kind() == OpKind::Slice && cut.choice<Bounds>("bounds") != Bounds::Unchecked &&
+                            cut.operands[view->type.rank()]->constant == Scalar{0} &&
+                            view->type.shape.back() <= cut.operands[0]->type.shape.back();
+    const bool reshapes_root = cut.kind() == OpKind::Reshape && cut.operands[0] == root_of(view);
+    if (!keeps_rows && !reshapes_root) return false;
+  }
+  return !made_by(view, OpKind::Get);
+}
+
 class ChunkLoop {
  public:
   ChunkLoop(Op& loop, int64_t trips) : loop_(loop), body_(loop.regions.front()), trips_(trips) {
@@ -134,7 +147,7 @@ class ChunkLoop {
       return false;
     }
     width_ = width;
-    return true;
+    return has_true_rows(slice.operands[0]);
   }
 
   /// Whether all that the op writes is used through the same chunk alone.
