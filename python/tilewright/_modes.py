@@ -25,7 +25,9 @@ class Run(Mode):
 
     def launch(self, launch: Launch, confirm: Callable[[], bool] | None = None) -> None:
         """If `confirm` gives False, the launch has no effect."""
-        executable = self._executable(launch.compiled, launch.lowered, _core.are_apart(launch.arguments))
+        # A lowered kernel is not optimised, so one executable serves any arguments.
+        are_apart = launch.lowered is None and _core.are_apart(launch.arguments)
+        executable = self._executable(launch.compiled, launch.lowered, are_apart)
         executable.run(launch.arguments, self.settings.threads, self.settings.poison, _write, launch.rank, confirm)
 
     def _executable(

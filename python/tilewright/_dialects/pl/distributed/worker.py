@@ -47,7 +47,7 @@ class DistributedWorker(Worker):
     ) -> None:
         from tilewright._dialects.pl.distributed.dispatch import Session
 
-        programs = list(compiled) if isinstance(compiled, Sequence) else [compiled]
+        programs = compiled if isinstance(compiled, Sequence) else (compiled,)
         if not programs or not all(isinstance(each, HostProgram) for each in programs):
             raise _wrong_value("a worker needs compiled host functions", "compile a `@pl.jit.host` function")
         first = programs[0]
